@@ -1,0 +1,128 @@
+"""The commands that read logs."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamgen.cli import options
+from streamgen.cli.options import json_option, logs_argument, setting_options, state_option
+from streamgen.queries.answers import why_no_profiles
+from streamgen.report import files, terminal
+from streamgen.settings import Settings
+
+
+@click.command()
+@logs_argument
+@state_option("Carry on from this folder, and save to it. Without it nothing is kept.")
+@click.option("-o", "--output", "outputs", multiple=True, metavar="FILE", help="Write .html, .json or .csv.")
+@json_option
+@setting_options(*options.LEARNING_SETTINGS, "sessions", *options.CLUSTER_SETTINGS)
+def replay(
+    logs: tuple[str, ...], state: Path | None, outputs: tuple[str, ...], as_json: bool, **given: Any
+) -> None:
+    """Learn from finished logs, and print the profiles.
+
+    A LOG is a file, plain or compressed, a folder, a glob, a URL such as s3://..., or - for standard input.
+    """
+    settings: dict[str, Any] = options.given_settings(given)
+    for output in outputs:
+        files.check_target(output, files.RESULT_TYPES)
+    from streamgen import api
+
+    with options.progress_bar() as progress:
+        result = api.replay(logs, state, progress=progress, **settings)
+    for output in outputs:
+        result.write(output)
+    summary = result.summary()
+    if as_json:
+        options.print_json([summary])
+    else:
+        terminal.show_result(summary)
+    options.warn(
+        [*summary["warnings"], *([why_no_profiles(summary)] if as_json and not summary["profiles"] else [])]
+    )
+
+
+@click.command()
+@logs_argument
+@state_option("The folder that keeps the state and the socket.", required=True)
+@setting_options(*options.LEARNING_SETTINGS, "sessions", *options.DAEMON_SETTINGS)
+def tail(logs: tuple[str, ...], state: Path, **given: Any) -> None:
+    """Follow live logs, and answer on a socket.
+
+    Quote a glob, so that files that appear later are followed too.
+    """
+    settings = options.given_settings(given)
+    from streamgen.daemon import serving
+
+    serving.tail(list(logs), state, settings)
+
+
+@click.command()
+@logs_argument
+@state_option("The folder whose model labels the sessions.", required=True)
+@click.option("-o", "--output", metavar="FILE", help="Write .jsonl, .csv or .parquet instead of printing.")
+@click.option("--with-client", is_flag=True, help="Add each session's client address, and show rare ids.")
+@setting_options(*options.READING_SETTINGS, *options.CLUSTER_SETTINGS)
+def assign(logs: tuple[str, ...], state: Path, output: str | None, with_client: bool, **given: Any) -> None:
+    """Label every session in the logs with the saved model."""
+    settings = options.given_settings(given)
+    if output:
+        files.check_target(output, files.SESSION_TYPES)
+    from streamgen import api
+
+    with options.progress_bar() as progress:
+        batches = api.assigned_batches(
+            list(logs), state, settings, with_client=with_client, progress=progress if output else None
+        )
+        if output:
+            with files.created(output) as file:
+                files.write_sessions(batches, file, Path(output).suffix.lower(), with_client=with_client)
+        else:
+            files.write_sessions(batches, sys.stdout.buffer, ".jsonl", with_client=with_client)
+
+
+@click.command()
+@logs_argument
+@state_option("Read as this state's settings say.")
+@setting_options(*options.READING_SETTINGS)
+def parse(logs: tuple[str, ...], state: Path | None, **given: Any) -> None:
+    """Show how each line is read, as JSON Lines."""
+    changes = options.given_settings(given)
+    from streamgen.core.engine import Engine
+    from streamgen.drivers import parse as parsing
+    from streamgen.queries.saved import saved_checkpoint
+
+    engine = saved_checkpoint(state).part("engine", Engine) if state else Engine(Settings())
+    for rows in parsing.parse(logs, engine.settings.changed(changes), engine.home):
+        options.print_json(rows)
+
+
+@click.command()
+@logs_argument
+@click.option("-o", "--output", metavar="FILE", help="Sweep, and draw the figures as .png, .svg or .pdf.")
+@click.option("--sweep", is_flag=True, help="Also sweep over mu and the sample size.")
+@json_option
+@setting_options(*options.LEARNING_SETTINGS)
+def evaluate(logs: tuple[str, ...], output: str | None, sweep: bool, as_json: bool, **given: Any) -> None:
+    """Compare methods and generalizations on these logs.
+
+    By default it runs every method with none, level:2, level:3 and usage. --method and --generalize pick some.
+    """
+    changes = options.given_settings(given)
+    if output:
+        files.check_target(output, (".png", ".svg", ".pdf", ".html"))
+    from streamgen.evaluation import comparison, presentation
+
+    result = comparison.evaluate(list(logs), changes, sweep=sweep or bool(output))
+    if output:
+        presentation.draw(result, output)
+    if as_json:
+        options.print_json([result])
+    else:
+        presentation.show(result)
+
+
+COMMANDS = (replay, tail, assign, parse, evaluate)

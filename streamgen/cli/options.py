@@ -1,0 +1,101 @@
+"""What commands share: a flag for every setting, output, and the progress bar."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from streamgen.report.files import json_lines
+from streamgen.settings import Settings, described, flag, read_config
+from streamgen.text import printable
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+DAEMON_SETTINGS = ("socket", "socket_group", "listen", "checkpoint_every")
+CLUSTER_SETTINGS = ("workers", "scheduler")
+_NAMES = [name for name, _ in described()]
+READING_SETTINGS = tuple(_NAMES[: _NAMES.index("frame")])
+LEARNING_SETTINGS = tuple(_NAMES[: _NAMES.index("sessions")])
+
+logs_argument = click.argument(
+    "logs", nargs=-1, required=True, type=click.Path(readable=False), metavar="LOG..."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def state_option(description: str, *, required: bool = False) -> Callable[[Command], Command]:
+    kind = click.Path(file_okay=False, readable=False, path_type=Path)
+    return click.option("--state", type=kind, metavar="DIR", required=required, help=description)
+
+
+def setting_options(*names: str) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        defaults = Settings()
+        for name, about in reversed(list(described())):
+            if name not in names:
+                continue
+            default, text = getattr(defaults, name), about.description or ""
+            if isinstance(default, bool):
+                option = click.option(f"{flag(name)}/--no-{flag(name)[2:]}", default=None, help=text)
+            else:
+                many = isinstance(default, tuple)
+                text += (
+                    " Repeatable." if many else f" Default: {default}." if default and default != -1 else ""
+                )
+                option = click.option(
+                    flag(name), metavar=(about.extra or {})["value"], multiple=many, help=text
+                )
+            command = option(command)
+        kind = click.Path(dir_okay=False, path_type=Path)
+        return click.option("--config", type=kind, help="Settings in TOML, named like the flags, which win.")(
+            command
+        )
+
+    return decorate
+
+
+def given_settings(options: dict[str, Any]) -> dict[str, object]:
+    """Those from the file and the flags. What is not given stays as the state remembers it."""
+    config = options.pop("config")
+    return (read_config(config) if config else {}) | {k: v for k, v in options.items() if v not in (None, ())}
+
+
+def print_json(rows: list[dict[str, Any]]) -> None:
+    sys.stdout.buffer.write(json_lines(rows))
+    sys.stdout.flush()
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        logging.getLogger("streamgen").warning(f"Warning: {printable(warning)}")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """It appears on a terminal, once a run has taken a second."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    began, bars = time.monotonic(), []
+
+    def update(done: int, total: int) -> None:
+        if not bars and time.monotonic() - began > 1:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bars.append(
+                stack.enter_context(
+                    Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+                )
+            )
+            bars[0].add_task("Reading", total=total or None)
+        for bar in bars:
+            bar.update(bar.task_ids[0], completed=done)
+
+    with ExitStack() as stack:
+        yield update

@@ -1,0 +1,1 @@
+"""The one core. It takes batches and gives results, and touches no file, socket or clock."""

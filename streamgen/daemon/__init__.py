@@ -1,0 +1,1 @@
+"""`streamgen tail`: one thread ingests, and another answers from what it publishes."""

@@ -1,0 +1,183 @@
+"""The daemon's loop: read, close sessions, publish, checkpoint. Only this thread changes the run."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from streamgen.daemon.systemd import notify
+from streamgen.daemon.waking import Waker
+from streamgen.drivers.run import Run
+from streamgen.errors import StreamgenError
+from streamgen.queries.answers import Naming
+from streamgen.sessions.closed import Sessions
+from streamgen.sessions.hits import NO_TIME
+from streamgen.settings import seconds
+from streamgen.sources.following import Follower
+
+_POLL = 0.5  # seconds between looks when nothing wakes the loop
+_BREATH = 0.02  # and at least, so that a busy log is read in batches
+_TURN = 0.1  # of reading before the status is brought up to date
+
+
+class _Chore:
+    """Work that may take only a share of the time."""
+
+    def __init__(self, interval: float, share: float) -> None:
+        self._interval, self._share, self._next = interval, share, 0.0
+
+    def run(self, work: Callable[[], None], *, now: bool = False) -> None:
+        began = time.monotonic()
+        if now or began >= self._next:
+            work()
+            self._next = time.monotonic() + max(self._interval, (time.monotonic() - began) / self._share)
+
+
+class Ingestion:
+    def __init__(self, run: Run, logs: list[str]) -> None:
+        self._run = run
+        sessionizer = run.engine.sessionizer
+        watermark = NO_TIME if sessionizer.clock == NO_TIME else sessionizer.watermark(run.settings)
+        self._follower = Follower(logs, run.marks, run.parser(), run.engine.secret, watermark)
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._requests: queue.SimpleQueue[tuple[Naming | None, Future[dict[str, Any]]]] = queue.SimpleQueue()
+        self._sweeping, self._publishing = _Chore(0, 0.1), _Chore(1, 0.03)
+        self._ticking, self._saving = _Chore(1, 0.004), _Chore(seconds(run.settings.checkpoint_every), 0.2)
+        self._troubles: dict[str, str] = {}
+        self._last_line_at = time.monotonic()
+        self._published = self._saved = self._progress()
+        self._fit_when_caught_up, self._started_with = True, run.engine.tally.read
+        # Were the daemon to die before this is saved, its next start would be a first start again.
+        while self._follower.survey() is None:
+            time.sleep(_BREATH)
+        self._save()
+        self._show()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._wake.set()
+
+    def request(self, naming: Naming | None) -> Future[dict[str, Any]]:
+        """From any thread: see `Run.change`. The result is the status afterwards."""
+        self._requests.put((naming, future := Future[dict[str, Any]]()))
+        self._wake.set()
+        return future
+
+    def loop(self) -> None:
+        with Waker(self._wake) as waker:
+            while not self._stop.is_set():
+                self._wake.clear()
+                waker.watch(self._follower.folders())
+                busy = self._read()
+                self._serve_requests()
+                self._keep_up()
+                notify("WATCHDOG=1")
+                if not busy:
+                    self._wake.wait(_POLL)
+                    time.sleep(_BREATH)
+        self._sweep()
+        self._publish()
+        self._follower.close()
+        self._run.save()
+
+    def _progress(self) -> tuple[int, int, int]:
+        engine = self._run.engine
+        return engine.tally.read, engine.sessionizer.closed, engine.learner.findings.fits
+
+    def _read(self) -> bool:
+        """True if there is more to read."""
+        if self._run.session_file and self._run.session_file.blocked:
+            self._follower.caught_up = (
+                False  # the lines wait on disk, where memory could not hold their sessions
+            )
+            self._attempt("sessions", lambda: self._run.record([]))
+            return False
+        deadline = time.monotonic() + _TURN
+        for batch, clock in self._follower.poll():
+            self._record(self._run.engine.feed(batch, clock))
+            self._last_line_at = time.monotonic()
+            if self._last_line_at > deadline or "sessions" in self._troubles:
+                return True
+        return False
+
+    def _record(self, closed: list[Sessions]) -> None:
+        self._attempt("sessions", lambda: self._run.record(closed))
+
+    def _keep_up(self) -> None:
+        engine, caught_up = self._run.engine, self._follower.caught_up
+        if engine.sessionizer.unswept:
+            self._sweeping.run(self._sweep)
+        elif caught_up and (engine.sessionizer.open or len(engine.sessionizer.framer.waiting)):
+            self._ticking.run(self._sweep)
+        if caught_up and self._fit_when_caught_up:
+            self._fit_when_caught_up = False
+            self._publishing.run(
+                lambda: self._publish(refit=engine.tally.read > self._started_with), now=True
+            )
+        elif self._progress() != self._published:
+            # A new model gives new ids, which the sessions file and the events already use.
+            self._publishing.run(self._publish, now=caught_up and self._progress()[2] != self._published[2])
+        if self._follower.sighted or self._progress() != self._saved or "checkpoint" in self._troubles:
+            self._show()
+            self._saving.run(self._save, now=self._follower.sighted)
+        self._show()
+
+    def _sweep(self) -> None:
+        """Once every log is at its end, time goes on from the last line's."""
+        reached, idle = self._run.engine.sessionizer.reached, int(time.monotonic() - self._last_line_at)
+        self._record(
+            [
+                self._run.engine.sweep(
+                    reached + idle if self._follower.caught_up and reached != NO_TIME else NO_TIME
+                )
+            ]
+        )
+
+    def _publish(self, *, refit: bool = False) -> None:
+        self._sweep()
+        self._run.publish(refit=refit)
+        self._published = self._progress()
+
+    def _save(self) -> None:
+        if self._run.engine.sessionizer.unswept:
+            self._sweep()
+        self._follower.sighted, self._saved = False, self._progress()
+        self._attempt("checkpoint", self._run.save)
+
+    def _attempt(self, task: str, work: Callable[[], None]) -> None:
+        """A full disk is no reason to stop answering."""
+        try:
+            work()
+            self._troubles.pop(task, None)
+        except (OSError, StreamgenError) as error:
+            trouble = (
+                f"Cannot write the {task} file: {error.strerror}."
+                if isinstance(error, OSError)
+                else str(error)
+            )
+            if self._troubles.get(task) != trouble:
+                logging.getLogger("streamgen").warning(trouble)
+            self._troubles[task] = trouble
+
+    def _serve_requests(self) -> None:
+        while not self._requests.empty():
+            naming, future = self._requests.get()
+            if future.set_running_or_notify_cancel():
+                try:
+                    self._sweep()
+                    self._run.change(naming)
+                    self._published = self._progress()
+                    self._save()
+                    self._show()
+                    future.set_result(self.answers.status())
+                except StreamgenError as error:
+                    future.set_exception(error)
+
+    def _show(self) -> None:
+        warnings = [*self._follower.warnings(), *self._troubles.values()]
+        self.answers = self._run.answers(
+            {"daemon": True, "files": self._follower.files(), "warnings": warnings}
+        )

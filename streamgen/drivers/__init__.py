@@ -1,0 +1,1 @@
+"""Thin drivers that connect files and a state to the core."""

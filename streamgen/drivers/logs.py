@@ -1,0 +1,132 @@
+"""Finished logs as one stream of batches, read and parsed on a thread of their own."""
+
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+from streamgen.errors import StreamgenError
+from streamgen.parsing.parser import Parser
+from streamgen.sessions.hits import HEADER, MALFORMED, Batch
+from streamgen.sources.discovery import logs_named
+from streamgen.sources.feed import Feed
+from streamgen.sources.identity import Marks
+from streamgen.sources.merging import merged
+from streamgen.sources.reading import RewrittenError
+
+Item = TypeVar("Item")
+Progress = Callable[[int, int], None]  # bytes read and in all; 0 in all if that is unknown
+
+_STILL_WRITTEN = 60  # seconds since a file changed
+_AHEAD = 48  # batches
+
+
+def ahead(items: Iterable[Item], depth: int) -> Iterator[Item]:
+    """The same items, made on another thread while the caller is busy with earlier ones."""
+    handed: queue.Queue[tuple[Item] | BaseException | None] = queue.Queue(depth)
+    abandoned = threading.Event()
+
+    def make() -> None:
+        try:
+            for item in items:
+                handed.put((item,))
+                if abandoned.is_set():
+                    return
+            handed.put(None)
+        except BaseException as error:
+            handed.put(error)
+
+    threading.Thread(target=make, daemon=True).start()
+    try:
+        while result := handed.get():
+            if isinstance(result, BaseException):
+                raise result
+            yield result[0]
+    finally:
+        abandoned.set()
+        while not handed.empty():
+            handed.get()
+
+
+def not_a_log(first_line: str) -> StreamgenError:
+    if "\ufffd\ufffd" in first_line[:2]:
+        return StreamgenError(
+            "This is no UTF-8 text. If it is a log in UTF-16, convert it: iconv -f UTF-16 -t UTF-8"
+        )
+    return StreamgenError(
+        f"No line could be read as an access log. The first is:\n  {first_line}\n"
+        "If it is one, give its format with --log-format, or for JSON its keys with --json-field."
+    )
+
+
+def unreadable(error: OSError) -> StreamgenError:
+    return StreamgenError(f"Cannot read {error.filename or 'a log'}: {error.strerror or error}.")
+
+
+class Logs:
+    """With `resumable`, a last line that may still be being written is left for next time."""
+
+    def __init__(
+        self, names: Iterable[str], marks: Marks, parser: Parser, secret: int, *, resumable: bool
+    ) -> None:
+        self._feeds, self._sizes = [], []
+        for name in logs_named(names):
+            found = os.stat(name) if os.path.isfile(name) else None
+            growing = resumable and found is not None and time.time() - found.st_mtime < _STILL_WRITTEN
+            self._feeds.append(Feed(name, marks, parser, secret, growing=growing))
+            self._sizes.append(found.st_size if found else 0)
+        self.read = 0  # lines
+
+    def batches(self, progress: Progress | None = None) -> Iterator[tuple[Batch, int]]:
+        """Raises an error at the end if there were lines, and none could be read."""
+        understood, first_unread = False, ""
+        for batch, clock in ahead(self._read(progress), _AHEAD):
+            self.read += int(batch.outcomes.sum())
+            understood |= bool(batch.outcomes[:HEADER].any())
+            first_unread = first_unread or (batch.first_unread if batch.outcomes[MALFORMED] else "")
+            yield batch, clock
+        if not understood and not any(feed.mark and feed.mark.understood for feed in self._feeds):
+            if first_unread:
+                raise not_a_log(first_unread)
+            if damaged := self.warnings():
+                raise StreamgenError(damaged[0])
+
+    def _read(self, progress: Progress | None) -> Iterator[tuple[Batch, int]]:
+        done, total, told = [0] * len(self._feeds), sum(self._sizes), 0.0
+        try:
+            for item in merged(self._feeds):
+                yield item
+                if progress and time.monotonic() - told > 0.1:
+                    for index, feed in enumerate(self._feeds):
+                        reader, mark = feed.reader, feed.mark
+                        with suppress(OSError):  # a pipe has no position
+                            done[index] = (
+                                reader.raw.tell()
+                                if reader
+                                else self._sizes[index] * bool(mark and mark.offset)
+                            )
+                    progress(sum(done), total)
+                    told = time.monotonic()
+        except RewrittenError:
+            raise StreamgenError(
+                "A log was truncated while it was read. Run this again, with its rotated copy."
+            ) from None
+        except OSError as error:
+            raise unreadable(error) from None
+        finally:
+            for feed in self._feeds:
+                feed.close()
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        for feed in self._feeds:
+            if feed.damage:
+                warnings.append(
+                    f"{feed.name} is truncated or damaged, so only its start was read ({feed.damage})."
+                )
+            elif feed.mark and not feed.mark.understood and feed.mark.offset:
+                warnings.append(f"No line of {feed.name} could be read as an access log.")
+        return warnings

@@ -1,0 +1,48 @@
+"""`parse`: shows how each line is read, file by file."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from streamgen.drivers.logs import unreadable
+from streamgen.pages.naming import with_home
+from streamgen.parsing.parser import Parser
+from streamgen.parsing.recognition import Dialect
+from streamgen.sessions.clock import END, MORE
+from streamgen.sessions.hits import NO_TIME
+from streamgen.settings import Settings
+from streamgen.sources.discovery import logs_named
+from streamgen.sources.feed import CHUNK
+from streamgen.sources.reading import Reader
+
+
+def parse(names: Iterable[str], settings: Settings, home: str = "") -> Iterator[list[dict[str, Any]]]:
+    parser, several_hosts = Parser(settings, 0, home), False
+    for name in logs_named(names):
+        try:
+            for rows in _rows(name, parser):
+                several_hosts = several_hosts or any(row["page"] and row["page"][0] != "/" for row in rows)
+                for row in rows if several_hosts else ():
+                    row["page"] = row["page"] and with_home(row["page"], parser.namer.home)
+                yield rows
+        except OSError as error:
+            raise unreadable(error) from None
+
+
+def _rows(name: str, parser: Parser) -> Iterator[list[dict[str, Any]]]:
+    dialect, clock, stuck = Dialect(), NO_TIME, False
+    with closing(Reader(name)) as reader:
+        while len(chunk := reader.peek(CHUNK, last_line=True)):
+            parsed = parser.parse(
+                chunk, dialect, clock, END if reader.at_end or stuck else MORE, int(time.time())
+            )
+            stuck = not parsed.runs
+            if parsed.runs:
+                yield [row for run in parsed.runs for row in parser.described(parsed, run)]
+                last = parsed.runs[-1]
+                reader.consume(last.size)
+                clock, dialect.directive = last.ends, last.directive
+        if reader.damage:
+            logging.getLogger("streamgen").warning(f"{name} is truncated or damaged ({reader.damage}).")

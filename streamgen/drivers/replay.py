@@ -1,0 +1,26 @@
+"""`replay`: learns from finished logs."""
+
+from collections.abc import Iterable
+
+from streamgen.drivers.logs import Logs, Progress
+from streamgen.drivers.run import Run
+from streamgen.queries.answers import Answers
+
+
+def replay(run: Run, names: Iterable[str], progress: Progress | None = None) -> Answers:
+    engine = run.engine
+    logs = Logs(names, run.marks, run.parser(), engine.secret, resumable=run.folder is not None)
+    for batch, clock in logs.batches(progress):
+        run.record(engine.feed(batch, clock))
+    return finish(run, logs.read, logs.warnings())
+
+
+def finish(run: Run, lines_read: int, warnings: list[str]) -> Answers:
+    sessionizer = run.engine.sessionizer
+    closed = run.engine.sweep(max(sessionizer.latest, sessionizer.reached))
+    run.publish(refit=lines_read > 0)
+    run.record([closed])
+    run.save()
+    if run.engine.tally.read and not lines_read:
+        warnings = [*warnings, "Nothing here is new to the state."]
+    return run.answers({"warnings": warnings})

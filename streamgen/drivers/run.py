@@ -1,0 +1,152 @@
+"""One process's hold on a state: the engine, the marks, and what was last published."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from streamgen.core.engine import Engine
+from streamgen.core.labelling import Labeller
+from streamgen.core.publication import Publication, publish, status_of, with_missing
+from streamgen.drivers.session_file import Position, SessionFile
+from streamgen.errors import StreamgenError
+from streamgen.parsing.parser import Parser
+from streamgen.profiles.guide import Guide
+from streamgen.queries.answers import Answers, Naming, NotFoundError, UnanswerableError
+from streamgen.sessions.closed import Sessions
+from streamgen.settings import Settings
+from streamgen.sources.identity import Marks
+from streamgen.state import checkpoint
+from streamgen.state.folder import Lock
+from streamgen.text import iso, printable
+
+_LONGEST_NAME = 100
+
+
+class Run:
+    """Without a folder it keeps nothing. `changes` are applied over the settings that the state remembers."""
+
+    def __init__(self, folder: Path | None, changes: Mapping[str, object]) -> None:
+        Settings().changed(changes)  # a mistake should not leave a folder behind
+        self.folder = folder
+        self.warnings: list[str] = []
+        with ExitStack() as self._held:
+            self.lock = Lock(folder) if folder else None
+            if self.lock:
+                self._held.callback(self.lock.close)
+            position = self._load(changes)
+            self.session_file = (
+                SessionFile(self.settings.sessions, position) if self.settings.sessions else None
+            )
+            if self.session_file:
+                self._held.callback(self.session_file.close)
+                if self.session_file.sync() != position:
+                    self.save()
+            self._held = self._held.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._held.close()
+
+    def _load(self, changes: Mapping[str, object]) -> Position:
+        saved = checkpoint.load(self.folder) if self.folder else None
+        self.engine = saved.part("engine", Engine) if saved else Engine(Settings())
+        self.marks = saved.part("marks", Marks) if saved else Marks()
+        self.saved_at: str | None = saved.part("status", dict)["checkpoint"] if saved else None
+        old = self.engine.settings
+        if changes.get("sessions"):
+            changes = {**changes, "sessions": os.path.abspath(str(changes["sessions"]))}
+        self.engine.reconfigure(old.changed(changes))
+        if (old.log_format, old.json_field) != (self.settings.log_format, self.settings.json_field):
+            self.marks.forget_unread()
+        if saved and saved.warning and self.folder:
+            self.warnings.append(saved.warning)
+            checkpoint.set_aside_damaged(self.folder)
+        if not saved:
+            self.publish(refit=False)
+            return Position()
+        guide: Guide | None = saved.part("guide", Guide | None)  # type: ignore[arg-type]
+        self.publication = Publication(saved.part("summary", dict), saved.part("urls", list), guide)
+        return saved.part("session_file", Position)
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.settings
+
+    def parser(self) -> Parser:
+        return Parser(self.settings, self.engine.secret, self.engine.home)
+
+    def record(self, closed: Iterable[Sessions]) -> None:
+        """Writes closed sessions to the session file. If that fails they are kept, for its next flush."""
+        if self.session_file:
+            findings, guide = self.engine.learner.findings, self.publication.guide
+            labeller = Labeller.of(guide) if guide else Labeller(None, [], self.engine.home, False, ())
+            for sessions in closed:
+                for rows in labeller._replace(model=findings.model, ids=findings.ids).rows(
+                    sessions, self.engine.names
+                ):
+                    self.session_file.add(rows)
+            self.session_file.flush()
+
+    def publish(self, *, refit: bool) -> None:
+        self.publication = publish(self.engine, refit=refit)
+
+    def parts(self, more_status: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        summary, urls, guide = self.publication = self.publication._replace(
+            guide=with_missing(self.publication.guide, self.engine)
+        )
+        status = status_of(self.engine, summary) | {"daemon": False, "files": [], "checkpoint": self.saved_at}
+        warnings = [
+            *status["warnings"],
+            *self.marks.losses,
+            *self.warnings,
+            *(more_status or {}).get("warnings", ()),
+        ]
+        return {
+            "status": {**status, **(more_status or {}), "warnings": warnings},
+            "summary": summary,
+            "urls": urls,
+            "guide": guide,
+        }
+
+    def answers(self, more_status: Mapping[str, Any] | None = None) -> Answers:
+        return Answers(self.parts(more_status).__getitem__, self.engine.live_pages)
+
+    def change(self, naming: Naming | None) -> None:
+        """Does what a query may ask for: names a profile or, with no naming, re-estimates."""
+        if naming:
+            self._rename(naming.profile, naming.name)
+        self.publish(refit=naming is None)
+
+    def _rename(self, profile: str, name: str) -> None:
+        tracker = self.engine.learner.findings.tracker
+        if profile not in tracker.identities:
+            raise NotFoundError(
+                f"There is no profile {printable(profile)}. `streamgen profiles` lists the ids."
+            )
+        if len(name) > _LONGEST_NAME:
+            raise UnanswerableError(f"A name can have at most {_LONGEST_NAME} characters.")
+        tracker.names[profile] = printable(name.strip())
+        tracker.names = {
+            key: name for key, name in tracker.names.items() if name and key in tracker.identities
+        }
+
+    def save(self) -> None:
+        if not self.folder:
+            return
+        engine, now, settings = self.engine, iso(time.time()), self.settings
+        engine.names.prune(engine.name_ids())
+        parts = self.parts({"checkpoint": now}) | {"marks": self.marks}
+        try:
+            parts["session_file"] = self.session_file.sync() if self.session_file else Position()
+            parts["engine"] = msgspec.structs.replace(engine, settings=settings.remembered())
+            checkpoint.save(self.folder, parts)
+        except OSError as error:
+            raise StreamgenError(f"Cannot save a checkpoint in {self.folder}: {error.strerror}.") from None
+        self.saved_at = now

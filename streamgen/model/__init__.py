@@ -1,0 +1,1 @@
+"""One re-estimation: a weighted sample in, an immutable model out."""

@@ -1,0 +1,141 @@
+"""The default method: pages are alike as far as they are read together, and RFSC runs on that.
+
+A session's features are the nodes on its pages' paths. A singular value decomposition of sessions by nodes,
+less popularity, gives each node a vector. Chance alone leaves some structure in any sample, so the same is
+done with the pages shuffled among the sessions, and only what stands above that counts.
+"""
+
+import msgspec
+import numpy as np
+from scipy.sparse import csr_array
+
+from streamgen.arrays import Array
+from streamgen.model import rfsc
+from streamgen.model.generalization import Generalization
+from streamgen.model.visits import Visits, cluster_means
+from streamgen.settings import Settings
+
+GAMMA = 0.55
+_DIMENSIONS = 64
+_LEAST_COSINE = 0.2  # under this with every centre, a session is noise
+_SMOOTHING = 3  # sessions added to each node's count, so that rare nodes do not make directions
+_ABOVE_CHANCE = 1.1  # how far the strongest direction must beat chance's for there to be several interests
+_DISCOUNT = 0.3  # the part of chance's strength taken off every direction
+_SMALLEST_PROFILE = 0.005  # of the sample
+
+
+class CovisitCentres(msgspec.Struct, frozen=True, tag="covisit"):
+    node_vectors: Array
+    centres: Array
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    def closeness(self, visits: Visits, generalization: Generalization) -> Array:
+        cosines: Array = _vectors(_features(visits, generalization), self.node_vectors) @ self.centres.T
+        return cosines
+
+    @property
+    def least_closeness(self) -> float:
+        return _LEAST_COSINE
+
+    def memberships(self, closeness: Array) -> Array:
+        return rfsc.kernel((1 - closeness).clip(0, 1), GAMMA, grounded=True).clip(0, 1)
+
+
+def cluster(
+    visits: Visits, weights: Array, generalization: Generalization, settings: Settings
+) -> CovisitCentres:
+    features = _features(visits, generalization)
+    node_vectors = _node_vectors(visits, features, weights, generalization)
+    rows, merged = rfsc.distinct_rows(features, weights)
+    points = _vectors(features[rows], node_vectors)
+    placed = points.any(axis=1)
+    points, merged = points[placed], merged[placed]
+    if not len(points):
+        return CovisitCentres(node_vectors, points)
+
+    def relation(rows: slice, start: int = 0) -> Array:
+        block: Array = points[start:] @ points[rows].T
+        np.subtract(1, block, out=block)
+        return np.minimum(block, 1, out=block)
+
+    floor = max(3, _SMALLEST_PROFILE * len(visits))
+    rule = rfsc.Rule(GAMMA, reach=1.25, reject=0.01, floor=floor, grounded=True)
+    centres = points[rfsc.centres(relation, merged, rule, settings.max_profiles)]
+    for _ in range(2):
+        cosines = points @ centres.T
+        best = cosines.max(axis=1)
+        labels = np.where(best > _LEAST_COSINE, cosines.argmax(axis=1), -1)
+        centres = _unit(cluster_means(labels, merged * best**2, len(centres)) @ points).astype(np.float32)
+    return CovisitCentres(node_vectors, centres[centres.any(axis=1)])
+
+
+def _features(visits: Visits, generalization: Generalization) -> csr_array:
+    features = generalization.counts(visits) @ generalization.ancestry
+    features.data = 1 - np.exp(-features.data)  # Hasan 3.4
+    return features
+
+
+def _unit(rows: Array) -> Array:
+    rows /= np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows), 1e-20))[:, None]
+    return rows
+
+
+def _vectors(features: csr_array, node_vectors: Array) -> Array:
+    return _unit(features @ node_vectors)
+
+
+def _node_vectors(
+    visits: Visits, features: csr_array, weights: Array, generalization: Generalization
+) -> Array:
+    counts = np.bincount(features.indices, minlength=features.shape[1])
+    shared = np.flatnonzero(counts > 1)
+    strengths, directions = _spectrum(features[:, shared], weights, _DIMENSIONS)
+    pages = np.random.default_rng(0).permutation(visits.seen.indices)
+    shuffled = _features(Visits(visits.seen.indptr, pages, pages, visits.urls), generalization)
+    chance = _spectrum(shuffled[:, shared], weights, 1)[0].max(initial=0)
+    if strengths.max(initial=0) <= _ABOVE_CHANCE * chance + 1e-4:  # one interest: all known pages are alike
+        return (counts[:, None] > 0).astype(np.float32)
+    strengths = strengths - _DISCOUNT * chance
+    vectors = directions[:, strengths > 0] * strengths[strengths > 0]
+    # A mild lift for short vectors and rare nodes, so that a few popular pages do not decide every session.
+    rarity = np.log(len(visits) / counts[shared]).clip(0.01)
+    vectors *= (rarity**0.15 / (np.linalg.norm(vectors, axis=1) + 1e-9) ** 0.3)[:, None]
+    node_vectors = np.zeros((len(counts), vectors.shape[1]), np.float32)
+    node_vectors[shared] = vectors
+    return node_vectors
+
+
+def _spectrum(features: csr_array, weights: Array, count: int) -> tuple[Array, Array]:
+    """The largest squared singular values of the normalized 0/1 matrix, less popularity, with their vectors."""
+    if not features.nnz:
+        return np.empty(0), np.empty((features.shape[1], 0))
+    sizes = np.diff(features.indptr)
+    totals = np.bincount(features.indices, weights.repeat(sizes), features.shape[1])
+    row_scale, column_scale = np.sqrt(weights / np.maximum(sizes, 1)), (totals + _SMOOTHING) ** -0.5
+    values = (row_scale.repeat(sizes) * column_scale[features.indices]).astype(np.float32)
+    matrix = csr_array((values, features.indices, features.indptr), features.shape)
+    popularity = (totals * column_scale / np.sqrt(totals.sum())).astype(np.float32)
+    transposed = matrix.T.tocsr()
+
+    def gram(block: Array) -> Array:
+        product: Array = transposed @ (matrix @ block) - np.outer(popularity, popularity @ block)
+        return product
+
+    # Subspace iteration: as good here as ARPACK, and several times faster.
+    width = min(count + 12, features.shape[1])
+    basis = np.random.default_rng(0).standard_normal((features.shape[1], width), np.float32)
+    for _ in range(2 if count > 1 else 3):  # a narrow block converges more slowly
+        basis = _orthonormal(gram(gram(basis)))
+    strengths, rotation = np.linalg.eigh(basis.T @ gram(basis))
+    return strengths[::-1][:count], basis @ rotation[:, ::-1][:, :count]
+
+
+def _orthonormal(block: Array) -> Array:
+    """A basis of the block's span, through its small Gram matrix. Directions with no length are dropped."""
+    wide = block.astype(np.float64)
+    lengths, rotation = np.linalg.eigh(wide.T @ wide)
+    kept = lengths > max(1e-11 * lengths.max(initial=0), 1e-20)
+    basis: Array = (wide @ (rotation[:, kept] / np.sqrt(lengths[kept]))).astype(np.float32)
+    return basis

@@ -1,0 +1,34 @@
+"""Which URLs are not pages, and which ones give a robot away."""
+
+import re
+
+_ASSET_TYPES = """
+    css js mjs map wasm swf class jar gif jpg jpeg jpe png apng svg svgz webp avif bmp tif tiff xbm xpm ico cur
+    woff woff2 ttf otf eot mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv webm ogg ogv wav au ra ram
+    vtt zip gz tgz bz2 xz zst tar 7z rar exe dmg msi deb rpm apk iso gem whl webmanifest htc axd
+"""
+ASSET_EXTENSIONS = frozenset(_ASSET_TYPES.split())
+SERVICE_KEYS = ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc")
+
+ASSET_FOLDER = re.compile(r"/(?:_next/(?:static|image)|_nuxt|cdn-cgi|wp-includes/(?:js|css))(?:/|$)")
+# Browsers fetch these from the site itself even where a CDN serves everything else.
+ICON = re.compile(r"/(?:favicon[^/]*|apple-touch-icon[^/]*|sw\.js|service-worker\.js|[^/]*\.webmanifest)$")
+SERVICE = re.compile(
+    r"""
+      ^(?:/api(?:/v\d+)?|/-|/actuator)?/(?:_?health(?:z|[-_]?check)?(?:/(?:live|ready)\w*)?|healthy|livez|readyz
+          |ready|ping|heartbeat|up|metrics|server-status|nginx_status|stub_status)$
+    | ^(?:/api|/[a-z])?/(?:beacon|collect|pixel|track|csp-report)$
+    | /(?:feed(?:/(?:rss2?|atom|rdf))?|rss2?|atom|trackback)$ | ^/feeds/
+    | /(?:admin-ajax|wp-cron|xmlrpc|matomo|piwik|load-scripts|load-styles)\.php$
+    | /(?:wp-json|\.well-known|socket\.io|_next/data)(?:/|$)
+    | \.(?:xml|rss|atom|rdf|json)$ | ^/(?:robots|ads|app-ads|humans|security|llms)\.txt$
+    """,
+    re.VERBOSE,
+)
+SERVICE_QUERY = re.compile(rf"(?:^|&)(?:{'|'.join(SERVICE_KEYS)})=")
+# Doors that scanners try. People use some of them too, so they count only with other evidence.
+DOOR = re.compile(
+    r"/(?:wp-login\.php|wp-signup\.php|xmlrpc\.php|wp-admin|wp-config|administrator|admin\.php|phpmyadmin|pma"
+    r"|\.env|\.git|\.aws|phpinfo\.php|cgi-bin/luci|manager/html|boaform|vendor/phpunit)(?:[/.]|$)"
+)
+LOGIN = re.compile(r"/(?:log-?in|sign-?in|admin)(?:\.\w+)?$")

@@ -1,0 +1,62 @@
+"""What in a URL could name a person: secrets are masked at once, ids are shown only when common."""
+
+import re
+from itertools import pairwise
+
+SESSIONS_TO_SHOW_AN_ID = 3
+
+_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_HEX_ID = r"(?=[a-fA-F]*\d)[0-9a-fA-F]{8,31}"
+_CODE = r"[A-Za-z]{0,8}[-_]?\d{5,}[\w-]{0,8}|(?=[A-Z]*\d[A-Z]*\d)[A-Z\d]{8,}"
+_MIXED = r"(?=[A-Za-z]*\d+[A-Za-z]+\d)(?=[\dA-Z]*[a-z])(?=[\da-z]*[A-Z])[A-Za-z\d]{8,}"
+_ID = re.compile(rf"(?<=[/=])(?:\d+|{_UUID}|{_HEX_ID}|{_CODE}|{_MIXED})(?=(?:\.[a-z]{{2,5}})?(?:[/?&]|$))")
+_DIGIT = re.compile(r"\d")
+
+_EMAIL = re.compile(r"(?<![^/=&?,; ])[^/=&?,; @]+(?:@|%40)[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}")
+_ADDRESS = re.compile(r"(?<=[/=])(?:\d{1,3}\.){3}\d{1,3}(?=[/&?]|$)")
+_WEB_TOKEN = re.compile(r"eyJ[\w-]{8,}\.[\w.-]{8,}")
+_LONG_RUN = re.compile(r"[A-Za-z\d_+-]{20,}={0,2}")
+_LONG_HEX = re.compile(r"[0-9a-fA-F]{32}")
+_PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_AFTER_SECRET_WORD = re.compile(
+    r"(/[\w-]*(?:reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret)[\w-]*"
+    r"(?:/[\w-]{1,7})?/)((?=[\w-]*\d)[\w-]{8,})",
+    re.IGNORECASE,
+)
+
+
+def with_id_patterns(page: str) -> str:
+    """`/project/123/issues` becomes `/project/{id}/issues`."""
+    return _ID.sub("{id}", page) if _DIGIT.search(page) else page
+
+
+def masked(page: str) -> str:
+    if "@" in page or "%40" in page:
+        page = _EMAIL.sub("{email}", page)
+    if page.count(".") >= 3:
+        page = _ADDRESS.sub("{address}", page)
+    if len(page) > 14:
+        page = _AFTER_SECRET_WORD.sub(_mask_unless_words, page)
+    if _LONG_RUN.search(page):
+        page = _LONG_RUN.sub(
+            lambda run: "{token}" if _is_random(run[0]) else run[0], _WEB_TOKEN.sub("{token}", page)
+        )
+    return page
+
+
+def _mask_unless_words(match: re.Match[str]) -> str:
+    is_secret = with_id_patterns("/" + match[2]) == "/{id}" or _is_random(match[2])
+    return match[1] + "{token}" if is_secret else match[0]
+
+
+def _is_random(run: str) -> bool:
+    """Random text changes between lower case, upper case and digits far more often than words do."""
+    if _LONG_HEX.search(run):
+        return True
+    if re.fullmatch(f"{_UUID}|{_HEX_ID}", run):
+        return False
+    pieces = list(_PIECES.finditer(run))
+    changes = sum(one.end() == following.start() for one, following in pairwise(pieces))
+    longest = max(map(len, re.split("[-_]", run)))
+    digits_inside = len(re.findall(r"[A-Za-z]\d+(?=[A-Za-z])", run))
+    return longest >= 10 and (changes >= 0.28 * len(run) or (longest >= 20 and digits_inside >= 2))

@@ -1,0 +1,129 @@
+"""One name for one page, however its URL was spelled."""
+
+import re
+from hashlib import blake2b
+from urllib.parse import unquote
+
+from streamgen.pages.masking import masked
+from streamgen.settings import Settings
+from streamgen.text import printable
+
+MAX_DEPTH = 32
+MAX_NAME = 512  # characters; longer names are cut, so that tables of names stay small
+
+# In the order in which they narrow a site down, which is their order in a name.
+ROUTING_KEYS = (
+    *("option", "module", "mod", "controller", "route", "r", "post_type", "section", "task", "view"),
+    *("act", "action", "do", "cat", "category", "category_id", "catid", "cpath", "tag", "f", "board"),
+    *("main_page", "page", "pagename", "page_id", "pageid", "title", "q", "p", "t", "topic", "showtopic"),
+    *("article", "article_id", "product", "product_id", "products_id", "id"),
+)
+# Short keys mean many things, so they route only on a site's front script.
+_ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task"}
+_SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")
+_ROUTE = re.compile(r"[\w./:@(),'+ -]{1,300}")
+_ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*://([^/?#]*)")
+_INDEX = re.compile(r"(?:index|default)\.(?:s?html?|php|aspx?|jsp|cgi)", re.IGNORECASE)
+_UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.")
+_SESSION_IN_PATH = re.compile(r";[\w.-]+=[^/]*|/\((?:[A-Z]\(\w+\))+\)")
+_HOST = re.compile(r"(?:.*@)?((?=[^:]*[a-z])[a-z\d][\w.-]{0,200}?)\.?(?::\d+)?")
+
+
+def name_id(name: str) -> int:
+    """The same nonzero 64-bit id for a name in every run and on every machine."""
+    return int.from_bytes(blake2b(name.encode(errors="replace"), digest_size=8).digest(), signed=True) | 1
+
+
+def host_name(text: str) -> str:
+    """Without its port and case. An address or junk in place of a name gives nothing."""
+    match = _HOST.fullmatch(text[:300].lower())
+    return match[1] if match else ""
+
+
+def with_home(page: str, home: str) -> str:
+    return home + page if page.startswith("/") else page
+
+
+def split_target(target: str) -> tuple[str, str, str]:
+    """Host, path and query. `urlsplit` would read `//shop/cart` as a host."""
+    host = ""
+    if not target.startswith("/") and (absolute := _ABSOLUTE.match(target)):
+        host, target = absolute[1], target[absolute.end() :]
+    path, _, query = target.partition("#")[0].partition("?")
+    return host, path, query
+
+
+def tidy_path(path: str) -> str:
+    if path.startswith("/") and not _UNTIDY.search(path) and path.count("/") <= MAX_DEPTH:
+        return path
+    # An encoded slash, question mark or percent sign stays encoded, as decoding it changes the URL.
+    path = re.sub(
+        "(?i)%(2f|3f|25|23)", lambda match: "%25" + match[1].upper(), _SESSION_IN_PATH.sub("", path)
+    )
+    segments: list[str] = []
+    for segment in _decoded(path).split("/"):
+        if segment == "..":
+            del segments[-1:]
+        elif segment not in ("", "."):
+            segments.append(segment)
+    if segments and _INDEX.fullmatch(segments[-1]):
+        segments.pop()
+    return "/" + "/".join(segments[:MAX_DEPTH])
+
+
+def _decoded(text: str) -> str:
+    """Bytes that are no UTF-8 stay percent-encoded, so that different pages stay different."""
+    text = unquote(text, errors="surrogateescape")
+    return printable(re.sub("[\udc80-\udcff]", lambda match: f"%{ord(match[0]) & 255:02X}", text))
+
+
+class Namer:
+    """Names pages. Those of the `home` host are kept as bare paths, and others as `host/path`."""
+
+    def __init__(self, settings: Settings, home: str = "") -> None:
+        self.home = home
+        self._chosen_keys = {key.lower() for key in settings.routing_key}
+        self.routing_keys = tuple(dict.fromkeys([*ROUTING_KEYS, *sorted(self._chosen_keys)]))
+        self._rewrites = [
+            (re.compile(rule.rpartition(" ")[0]), rule.rpartition(" ")[2]) for rule in settings.rewrite
+        ]
+
+    def page(self, host: str, path: str, query: str) -> str:
+        name = tidy_path(path[: 8 * MAX_NAME])
+        if query:
+            name += self._routing(name, query)
+        for pattern, replacement in self._rewrites:
+            name = pattern.sub(replacement, name)
+        name = masked(name if name.startswith("/") else "/" + name)[:MAX_NAME]
+        return name if host in ("", self.home) else host + name
+
+    def asked(self, url: str) -> str:
+        """The name of a page that a query gives as a path, as `host/path`, or as a whole URL."""
+        host, path, query = split_target(url)
+        first, slash, rest = path.partition("/")
+        if not host and first and (first == self.home or (self.home and slash and "." in first)):
+            host, path = first, "/" + rest
+        return self.page(host_name(host) if self.home else "", path, query)
+
+    def _routing(self, path: str, query: str) -> str:
+        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
+        given = {key.lower(): value for key, _, value in pairs}
+        on_script = bool(_SCRIPT.search(path))
+        kept = []
+        for key in self.routing_keys:
+            if not given.get(key):
+                continue
+            value = _decoded(given[key])
+            if key in self._chosen_keys:
+                kept.append(f"{key}={value.replace('&', '%26')}")
+            elif _ROUTE.fullmatch(value) and _routes(key, value, on_script):
+                kept.append(f"{key}={value}")
+        return "?" + "&".join(kept) if kept else ""
+
+
+def _routes(key: str, value: str, on_script: bool) -> bool:
+    if key == "q":  # Drupal's route; otherwise what somebody searched for
+        return on_script and bool(re.fullmatch(r"[a-z]+(?:/[\w-]+)+", value))
+    if key in ("page", "p") and value.isdigit():  # elsewhere it only turns the pages of a list
+        return on_script
+    return on_script or key not in _ONLY_ON_SCRIPTS

@@ -1,0 +1,37 @@
+"""The fields that a line can have. The scanner finds each as a span: where it starts and ends."""
+
+CLIENT, FORWARDED, HOST, TIME, DATE, REQUEST, METHOD, TARGET, QUERY, STATUS, REFERRER, AGENT, USER, BODY = (
+    range(14)
+)
+IGNORED = 14
+FIELDS = 15
+ABSENT = -1
+
+ROLES = {
+    "client": CLIENT,
+    "forwarded": FORWARDED,
+    "host": HOST,
+    "time": TIME,
+    "date": DATE,
+    "request": REQUEST,
+    "method": METHOD,
+    "url": TARGET,
+    "query": QUERY,
+    "status": STATUS,
+    "referrer": REFERRER,
+    "agent": AGENT,
+    "visitor": USER,
+}
+
+# Quirks of a format, as bits.
+JSON_ESCAPES = 1
+W3C = 2  # spaces are + or %20, times are UTC, and # starts a directive
+HOST_IN_TARGET = 4
+PORT_AFTER_CLIENT = 8  # also after an IPv6 address without brackets
+LIST_FIRST = 16  # the line starts with forwarded addresses, where another format has its host
+
+MAX_LINE = 1 << 20
+
+TAB, NEWLINE, RETURN, SPACE, QUOTE, HASH, AMPERSAND, PLUS, COMMA, DASH, DOT, SLASH = b'\t\n\r "#&+,-./'
+ZERO, NINE, COLON, SEMICOLON, EQUALS, QUESTION, BACKSLASH, PERCENT = b"09:;=?\\%"
+OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE = b"[]{}"

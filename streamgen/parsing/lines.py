@@ -1,0 +1,85 @@
+"""The lines of one chunk, as columns."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+import msgspec
+import numpy as np
+
+from streamgen.arrays import Array
+from streamgen.compiled import STRIDE
+from streamgen.parsing import fields, values
+from streamgen.parsing.scanner import split_lines
+from streamgen.sessions.hits import MALFORMED
+
+MAX_LINES = 1 << 16  # in one chunk; bounds the columns when lines are very short
+
+_ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
+
+
+@dataclass
+class Lines:
+    """Valid until the workspace that they came from is loaded again."""
+
+    text: Array
+    size: int  # bytes of the chunk that the lines cover
+    bounds: Array  # start, end, and start of the next
+    spans: Array
+    values: Array
+    outcomes: Array
+
+    def __len__(self) -> int:
+        return len(self.bounds)
+
+    def raw(self, row: int) -> bytes:
+        return self.text[self.bounds[row, 0] : self.bounds[row, 1]].tobytes()
+
+    def texts(self, rows: Array, role: int) -> list[str | None]:
+        """A field of some rows, decoded; None where it is absent or blank."""
+        view = self.text.data
+        spans, quirks = self.spans[rows, role].tolist(), self.values[values.QUIRKS, rows].tolist()
+        return [
+            _decoded(bytes(view[start:end]), quirk, role) if end > start else None
+            for (start, end), quirk in zip(spans, quirks, strict=True)
+        ]
+
+
+class Workspace:
+    """Buffers that are used again for each chunk, so that they stay in the processor's cache."""
+
+    def __init__(self, capacity: int = MAX_LINES) -> None:
+        self._text = np.empty(0, np.uint8)
+        self._bounds = np.empty((capacity, 3), np.int32)
+        self._spans = np.empty((capacity, fields.FIELDS, 2), np.int32)
+        self._values = np.empty((values.VALUE_COLUMNS, capacity), np.int64)
+
+    def load(self, chunk: bytes | memoryview) -> Lines:
+        """Splits as much of the chunk as there is room for."""
+        size = len(chunk)
+        needed = 2 * (size + 2 * STRIDE)  # the second half takes lines that are unescaped
+        if len(self._text) < needed:
+            self._text = np.zeros(2 * needed, np.uint8)
+        text = self._text[:needed]
+        text[:size] = np.frombuffer(chunk, np.uint8)
+        size, count = split_lines(text, 0, size, self._bounds, 0)
+        outcomes = np.full(count, MALFORMED, np.uint8)
+        return Lines(text, size, self._bounds[:count], self._spans, self._values, outcomes)
+
+
+def _decoded(raw: bytes, quirks: int, role: int) -> str | None:
+    if raw == b"-":
+        return None
+    if quirks & fields.W3C:
+        text = raw.decode(errors="surrogateescape")
+        if role != fields.AGENT:
+            return text
+        return unquote(text.replace("%2520", "%20")) if "%2" in text else text.replace("+", " ")
+    if b"\\" in raw:
+        if quirks & fields.JSON_ESCAPES:
+            try:
+                return msgspec.json.decode(b'"' + raw + b'"', type=str)
+            except ValueError:  # nginx without escape=json writes its usual escapes into JSON
+                pass
+        raw = _ESCAPE.sub(lambda match: match[2] or bytes([int(match[1], 16)]), raw)
+    return raw.decode(errors="surrogateescape")

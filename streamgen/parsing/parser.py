@@ -1,0 +1,219 @@
+"""Chunks of a log in, batches of hits out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from streamgen.arrays import Array
+from streamgen.pages.naming import Namer, host_name, name_id, split_target
+from streamgen.parsing import fields, values, verdicts
+from streamgen.parsing.addresses import CDN_NETWORKS, PRIVATE_NETWORKS, count_proxies, network_table
+from streamgen.parsing.judging import TargetJudge, agent_id, is_declared_robot, source_name
+from streamgen.parsing.layouts import padded
+from streamgen.parsing.lines import Lines, Workspace
+from streamgen.parsing.recognition import Dialect, Recognizer
+from streamgen.parsing.verdicts import Verdicts
+from streamgen.sessions import hits
+from streamgen.sessions.clock import EARLIEST, LATEST, follow_clock
+from streamgen.sessions.hits import END_OF_TIME, NO_TIME, OUTCOMES, Batch
+from streamgen.settings import Settings, seconds
+from streamgen.text import iso, quoted_line
+
+_ADDRESSES_CHECKED = 128  # in each batch
+_QUARTER_HOUR = 900  # zones change their offset only at these
+
+
+@dataclass
+class Run:
+    """Lines over which the clock never goes back, and where a reader stands after them."""
+
+    start: int
+    stop: int
+    begins: int
+    ends: int
+    size: int  # bytes of the chunk up to here
+    directive: str
+
+
+@dataclass
+class Parsed:
+    """A judged chunk. It is valid until the parser reads the next."""
+
+    lines: Lines
+    dialect: Dialect
+    runs: list[Run]
+    due: Array
+    target_of: Array
+    agent_of: Array
+    sources: Array
+
+
+def key_of_visitor(client: str, agent: str | None, secret: int) -> int:
+    """The key that a log line with this client and agent gets."""
+    raw = client.encode(errors="replace")
+    return verdicts.visitor_key(values.hash_client(padded(raw), len(raw), secret), agent_id(agent))
+
+
+class Parser:
+    """Serves any number of files, from one thread. `keep_clients` makes a hit's source its client."""
+
+    def __init__(
+        self, settings: Settings, secret: int, home: str = "", *, keep_clients: bool = False
+    ) -> None:
+        self.namer = Namer(settings, home)
+        self._settings = settings
+        self._keep_clients = keep_clients
+        self._lateness = int(seconds(settings.lateness))
+        self._recognizer = Recognizer(settings, secret, self.namer.routing_keys)
+        self._judge = TargetJudge(settings, self.namer)
+        self._workspace = Workspace()
+        self._proxies = network_table([*PRIVATE_NETWORKS, *CDN_NETWORKS, *settings.trusted_proxy])
+        since = settings.moment(settings.since) if settings.since else NO_TIME
+        self._period = np.array([since, settings.moment(settings.until) if settings.until else END_OF_TIME])
+        self._agents = Verdicts()
+        self._forget_names()
+
+    def _forget_names(self) -> None:
+        self._targets, self._sources = Verdicts(), Verdicts()
+        self.names: dict[int, str] = {}
+
+    def parse(self, chunk: bytes | memoryview, dialect: Dialect, clock: int, after: int, now: int) -> Parsed:
+        """Reads a chunk of whole lines. Its runs stop short of lines that the clock cannot judge yet."""
+        lines = self._workspace.load(chunk)
+        directives = self._recognizer.read(lines, dialect)
+        if self._settings.timezone != "UTC":
+            self._localize(lines)
+        if self._targets.full or self._sources.full:
+            self._forget_names()
+        if self._agents.full:
+            self._agents = Verdicts()
+        target_of, agent_of = self._judge_targets(lines), self._judge_agents(lines)
+        tables = self._targets.table, target_of, self._agents.table, agent_of
+        verdicts.decide(lines.values, lines.outcomes, *tables, self._period)
+        parsed = Parsed(
+            lines, dialect, [], np.empty(len(lines), np.int64), target_of, agent_of, self._sources_of(lines)
+        )
+        times = lines.values[values.TIME, : len(lines)]
+        start, again = 0, True
+        while again:
+            stop, begins, clock, again = follow_clock(
+                times, lines.outcomes, parsed.due, start, clock, self._lateness, after, now
+            )
+            size = lines.size if stop == len(lines) else int(lines.bounds[stop - 1, 2]) if stop else 0
+            directive = next((text for row, text in reversed(directives) if row < stop), dialect.directive)
+            if size:
+                parsed.runs.append(Run(start, stop, begins, clock, size, directive))
+            start = stop
+        return parsed
+
+    def batch(self, parsed: Parsed, run: Run) -> Batch:
+        lines = parsed.lines
+        rows = np.empty((2 * (run.stop - run.start), hits.HIT_COLUMNS), np.int64)
+        counts = np.zeros(len(OUTCOMES), np.int64)
+        written, missing = verdicts.gather(
+            *(run.start, run.stop, lines.values, lines.outcomes, parsed.due),
+            *(self._targets.table, parsed.target_of, self._agents.table, parsed.agent_of, parsed.sources),
+            *(verdicts.no_recent_visitors(), counts, rows),
+        )
+        batch = Batch(rows[:written].copy(), counts, self.names, run.begins, run.ends, rows[missing:].copy())
+        batch.formats = tuple(filter(None, parsed.dialect.forms.values()))
+        batch.home = self.namer.home
+        outcomes = lines.outcomes[run.start : run.stop]
+        if counts[hits.MALFORMED]:
+            line = lines.raw(run.start + int(np.argmax(outcomes == hits.MALFORMED)))
+            batch.first_unread = quoted_line(line) or "(a line of over 1 MiB)"
+        views = (
+            run.start + np.flatnonzero(outcomes[: 8 * _ADDRESSES_CHECKED] == hits.VIEW)[:_ADDRESSES_CHECKED]
+        )
+        views = views[lines.values[values.QUIRKS, views] & values.NAMED_VISITOR == 0]
+        batch.addresses = count_proxies(lines.text, lines.spans, views, self._proxies), len(views)
+        return batch
+
+    def described(self, parsed: Parsed, run: Run) -> Iterator[dict[str, Any]]:
+        """How each line was read."""
+        lines = parsed.lines
+        outcomes = lines.outcomes[run.start : run.stop]
+        rows = run.start + np.flatnonzero(outcomes <= hits.CLOCK)
+        roles = fields.CLIENT, fields.METHOD, fields.TARGET, fields.QUERY, fields.AGENT
+        pages = self._targets.table[parsed.target_of[rows], verdicts.ID].tolist()
+        times, codes = lines.values[values.TIME, rows].tolist(), lines.values[values.CODE, rows].tolist()
+        stamps = {time: iso(time) for time in set(times)}
+        read = zip(times, codes, pages, *(lines.texts(rows, role) for role in roles), strict=True)
+        for outcome in outcomes.tolist():
+            time, code, page, client, method, url, query, agent = (
+                next(read) if outcome <= hits.CLOCK else [None] * 8
+            )
+            yield {
+                "time": stamps.get(time),
+                "client": client,
+                "method": method,
+                "url": f"{url}?{query.removeprefix('?')}" if url and query and "?" not in url else url,
+                "status": code,
+                "agent": agent,
+                "page": self.names[page] if page and outcome == hits.VIEW else None,
+                "skipped": None if outcome == hits.VIEW else OUTCOMES[outcome],
+            }
+
+    def _localize(self, lines: Lines) -> None:
+        times, quirks = lines.values[values.TIME, : len(lines)], lines.values[values.QUIRKS, : len(lines)]
+        local = (lines.outcomes == hits.VIEW) & (quirks & (values.ZONELESS | fields.W3C) == values.ZONELESS)
+        quarters, index = np.unique(times[local].clip(EARLIEST, LATEST) // _QUARTER_HOUR, return_inverse=True)
+        walls = (datetime.fromtimestamp(quarter * _QUARTER_HOUR, UTC) for quarter in quarters.tolist())
+        offsets = [wall.timestamp() - wall.replace(tzinfo=self._settings.zone).timestamp() for wall in walls]
+        times[local] -= np.array(offsets, np.int64)[index]
+
+    def _named(self, name: str) -> int:
+        if not name:
+            return 0
+        self.names[identity := name_id(name)] = name
+        return identity
+
+    def _judge_targets(self, lines: Lines) -> Array:
+        found, new = self._targets.look_up(lines.values[values.TARGET_KEY], lines.outcomes, hits.CLOCK)
+        if len(new):
+            hosts, targets, queries = (
+                lines.texts(new, role) for role in (fields.HOST, fields.TARGET, fields.QUERY)
+            )
+            in_target = (lines.values[values.QUIRKS, new] & fields.HOST_IN_TARGET != 0).tolist()
+            if not self.namer.home and (any(hosts) or any(in_target)):
+                self._choose_home(hosts, targets, in_target)
+            judged = map(self._judge.judge, hosts, (target or "" for target in targets), queries, in_target)
+            self._targets.add([(outcome, signals, self._named(page)) for outcome, signals, page in judged])
+        return found
+
+    def _choose_home(self, hosts: list[str | None], targets: list[str | None], in_target: list[bool]) -> None:
+        """The host with the most URLs. The choice shows nowhere, but lets a log without hosts share its pages."""
+        names = Counter(
+            host_name(host or (split_target(target or "")[0] if inside else ""))
+            for host, target, inside in zip(hosts, targets, in_target, strict=True)
+        )
+        wanted = [*map(host_name, self._settings.host), *(name for name, _ in names.most_common())]
+        self.namer.home = next(filter(None, wanted), "")
+        self._judge = TargetJudge(self._settings, self.namer)
+
+    def _judge_agents(self, lines: Lines) -> Array:
+        found, new = self._agents.look_up(lines.values[values.AGENT_KEY], lines.outcomes, hits.CLOCK)
+        if len(new):
+            agents = lines.texts(new, fields.AGENT)
+            self._agents.add(
+                [
+                    (hits.BOT if agent and is_declared_robot(agent) else hits.VIEW, 0, agent_id(agent))
+                    for agent in agents
+                ]
+            )
+        return found
+
+    def _sources_of(self, lines: Lines) -> Array:
+        keys = lines.values[values.WHO] | 1 if self._keep_clients else lines.values[values.SOURCE_KEY]
+        found, new = self._sources.look_up(keys, lines.outcomes, hits.VIEW + 1)
+        if len(new):
+            if self._keep_clients:
+                names = [client or "" for client in lines.texts(new, fields.CLIENT)]
+            else:
+                names = list(map(source_name, lines.texts(new, fields.REFERRER)))
+            self._sources.add([(0, 0, self._named(name)) for name in names])
+        return self._sources.table[:, verdicts.ID][found]

@@ -1,0 +1,145 @@
+"""The kernels that find lines in text, and fields in a line of any text format."""
+
+from streamgen.arrays import Array
+from streamgen.compiled import called, find, inlined, kernel, word_at
+from streamgen.parsing.fields import (
+    ABSENT,
+    BACKSLASH,
+    COMMA,
+    DASH,
+    FIELDS,
+    MAX_LINE,
+    NEWLINE,
+    QUOTE,
+    RETURN,
+    SPACE,
+    TAB,
+)
+
+# A step of a layout reads one field and the literal text after it.
+ROLE, SHAPE, LITERAL_START, LITERAL_END, INNER_STOPS = range(5)
+# Shapes: where a field ends.
+WORD = 0  # at the literal's first byte
+LIST = 1  # likewise, unless a comma comes just before
+TEXT = 2  # where the whole literal follows
+BEFORE_QUOTE = 3  # where the whole literal and a quote follow
+QUOTED = 4  # at its closing quote
+NOTHING = 5  # where it starts
+
+_BYTE_ORDER_MARK = 0xBFBBEF
+
+
+@called
+def _drop_nuls(text: Array, start: int, end: int) -> int:
+    kept = start
+    for position in range(start, end):
+        text[kept] = text[position]
+        kept += text[position] != 0
+    return kept
+
+
+@kernel
+def split_lines(text: Array, position: int, size: int, lines: Array, count: int) -> tuple[int, int]:
+    """Adds (start, end, start of the next) for lines that are not blank, until `lines` is full.
+
+    A line over the limit is given no bytes, so that no format reads it. Returns the position and the count.
+    """
+    while position < size and count < len(lines):
+        start = position
+        end = position = find(text, start, size, NEWLINE, 0)
+        if end < size and text[end] == 0:
+            position = find(text, end, size, NEWLINE, NEWLINE)
+            end = _drop_nuls(text, start, position)
+        position = min(position + 1, size)
+        if end - start >= 3 and word_at(text, start) & 0xFFFFFF == _BYTE_ORDER_MARK:
+            start += 3
+        while end > start and (text[end - 1] == RETURN or text[end - 1] == SPACE or text[end - 1] == TAB):
+            end -= 1
+        while start < end and (text[start] == SPACE or text[start] == TAB):
+            start += 1
+        if start < end:
+            lines[count, 0] = start
+            lines[count, 1] = end if end - start <= MAX_LINE else start
+            lines[count, 2] = position
+            count += 1
+    return position, count
+
+
+@inlined
+def _after_literal(text: Array, position: int, end: int, literals: Array, first: int, last: int) -> int:
+    """Where the literal ends if it stands at `position`, else -1. Its spaces match any run of them."""
+    for index in range(first, last):
+        if position >= end:
+            return -1
+        wanted = literals[index]
+        if text[position] != wanted and not (wanted == SPACE and text[position] == TAB):
+            return -1
+        position += 1
+        while wanted == SPACE and position < end and text[position] == SPACE:
+            position += 1
+    return position
+
+
+@inlined
+def closing_quote(text: Array, position: int, end: int) -> int:
+    while True:
+        position = find(text, position, end, QUOTE, BACKSLASH)
+        if position >= end or text[position] == QUOTE:
+            return position
+        position += 2
+
+
+@kernel
+def locate_fields(
+    text: Array, lines: Array, rows: Array, steps: Array, literals: Array, required: int, spans: Array
+) -> int:
+    """Fills the rows' spans. Rows that pass the `required` steps move to the front; returns their count."""
+    found = 0
+    for row in rows:
+        position, end = int(lines[row, 0]), int(lines[row, 1])
+        for role in range(FIELDS):
+            spans[row, role, 0] = ABSENT
+            spans[row, role, 1] = ABSENT
+        done = 0
+        while done < len(steps) and position < end:
+            shape, first, last = steps[done, SHAPE], steps[done, LITERAL_START], steps[done, LITERAL_END]
+            stop = literals[first]
+            also = TAB if stop == SPACE else stop
+            start = finish = position
+            if shape == QUOTED:
+                if text[position] == QUOTE:
+                    start += 1
+                    finish = closing_quote(text, start, end)
+                    while first < last and finish + 1 < end and stop != text[finish + 1] != also:
+                        finish = closing_quote(text, finish + 1, end)  # a quote that was not escaped
+                elif text[position] == DASH:
+                    finish += 1
+                else:
+                    break
+                position = _after_literal(text, finish + (start - position), end, literals, first, last)
+            else:
+                inner = steps[done, INNER_STOPS]
+                while True:
+                    if shape != NOTHING:
+                        finish = find(text, finish, end, stop, also)
+                    position = _after_literal(text, finish, end, literals, first, last)
+                    if finish == end or not (
+                        inner > 0
+                        or (shape == LIST and finish > start and text[finish - 1] == COMMA)
+                        or (shape == TEXT and position < 0)
+                        or (shape == BEFORE_QUOTE and (position < 0 or text[position] != QUOTE))
+                    ):
+                        break
+                    inner -= 1
+                    finish = max(finish + 1, position)
+            if position < 0 and done + 1 < required:
+                break
+            spans[row, steps[done, ROLE], 0] = start
+            spans[row, steps[done, ROLE], 1] = finish
+            done += 1
+            if position < 0:
+                break
+        if done >= required:
+            rows[found] = row
+            found += 1
+    return found

@@ -1,0 +1,242 @@
+"""The kernel that turns located fields into numbers: times, statuses, and hashes of the texts."""
+
+from streamgen.arrays import Array
+from streamgen.compiled import called, find, hash_bytes, inlined, kernel, mix, slot_of, word_at
+from streamgen.parsing import fields
+from streamgen.parsing.addresses import INSIDE, NO_ADDRESS, bare_address, standing, walk_hops
+from streamgen.parsing.fields import (
+    AGENT,
+    AMPERSAND,
+    CLIENT,
+    COLON,
+    COMMA,
+    DASH,
+    DATE,
+    EQUALS,
+    FORWARDED,
+    HOST,
+    METHOD,
+    QUERY,
+    QUESTION,
+    REFERRER,
+    REQUEST,
+    SEMICOLON,
+    SLASH,
+    SPACE,
+    TARGET,
+    USER,
+)
+from streamgen.parsing.times import number_at, read_time
+from streamgen.sessions import hits
+from streamgen.sessions.hits import NO_TIME
+
+# The columns of the result; each is a row of one array.
+TIME, CODE, VERB, TRAITS, QUIRKS, WHO, TARGET_KEY, AGENT_KEY, SOURCE_KEY = range(9)
+VALUE_COLUMNS = 9
+GET, SUBMIT, OTHER = range(3)
+
+# Bits of QUIRKS, beside the format's own.
+ZONELESS = 1 << 8
+NAMED_VISITOR = 1 << 9
+
+_GET, _PUT, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"PUT", b"POST", b"HTTP/"))
+
+
+@inlined
+def _span(spans: Array, row: int, role: int) -> tuple[int, int]:
+    return int(spans[row, role, 0]), int(spans[row, role, 1])
+
+
+@inlined
+def _set_span(spans: Array, row: int, role: int, start: int, end: int) -> None:
+    spans[row, role, 0] = start
+    spans[row, role, 1] = end
+
+
+@inlined
+def _is_blank(text: Array, start: int, end: int) -> bool:
+    return end <= start or (end - start == 1 and text[start] == DASH)
+
+
+@inlined
+def query_key(text: Array, start: int, end: int) -> int:
+    """A key's first bytes and length, in lower case. Keys that collide only cost a needless judgement."""
+    first_bytes = (word_at(text, start) | 0x2020202020202020) & ~(-1 << 8 * min(end - start, 7))
+    return mix(first_bytes, end - start) | 1
+
+
+@kernel
+def hash_query_key(text: Array, size: int) -> int:
+    return query_key(text, 0, size)
+
+
+@called
+def _matters(text: Array, start: int, end: int, query_keys: Array) -> bool:
+    """Whether a query has a key that routes. Most have none, and then all share their path's verdict."""
+    while start < end:
+        stop = find(text, start, end, EQUALS, AMPERSAND)
+        if query_keys[slot_of(query_keys, query_key(text, start, stop))]:
+            return True
+        start = find(text, stop, end, AMPERSAND, AMPERSAND) + 1
+        if start + 4 < end and text[start + 3] == SEMICOLON:  # &amp;
+            start += 4
+    return False
+
+
+@inlined
+def _split_request(text: Array, spans: Array, row: int) -> None:
+    start, end = _span(spans, row, REQUEST)
+    space = find(text, start, end, SPACE, SPACE)
+    last = end - 1
+    while last > space and end - last < 10 and text[last] != SPACE:
+        last -= 1
+    if last > space and word_at(text, last + 1) & 0xFFFFFFFFFF == _HTTP:
+        end = last
+    _set_span(spans, row, METHOD, start, space)
+    _set_span(spans, row, TARGET, min(space + 1, end), end)
+
+
+@called
+def _behind_proxies(text: Array, spans: Array, row: int, has_port: bool, trusted: Array) -> tuple[int, int]:
+    first, end = _span(spans, row, CLIENT)
+    start, stop, go_on = first, end, True
+    if not _is_blank(text, first, end):
+        comma = end - 1
+        while comma >= first and text[comma] != COMMA:
+            comma -= 1
+        start, stop = bare_address(text, comma + 1, end, has_port)
+        # A peer on a Unix socket is logged as "unix:", and is as near as loopback.
+        go_on = standing(text, start, stop, trusted) == INSIDE or text[end - 1] == COLON
+        if go_on:
+            start, stop, go_on = walk_hops(text, first, comma, start, stop, trusted)
+    if go_on:
+        first, end = _span(spans, row, FORWARDED)
+        start, stop, go_on = walk_hops(text, first, end, start, stop, trusted)
+    return start, stop
+
+
+@called
+def _starts_with_addresses(text: Array, start: int, end: int, trusted: Array) -> bool:
+    stop = find(text, start, end, COMMA, SPACE)
+    return _is_blank(text, start, end) or standing(text, start, stop, trusted) != NO_ADDRESS
+
+
+@called
+def _cookie(text: Array, start: int, end: int, name: Array) -> tuple[int, int]:
+    while start < end:
+        while start < end and (text[start] == SPACE or text[start] == fields.PLUS):
+            start += 1
+        stop = find(text, start, end, SEMICOLON, SEMICOLON)
+        same = stop - start > len(name) and text[start + len(name)] == EQUALS
+        for index in range(len(name)):
+            same = same and text[start + index] == name[index]
+        if same:
+            return start + len(name) + 1, stop
+        start = stop + 1
+    return end, end
+
+
+@inlined
+def _read_referrer(text: Array, spans: Array, row: int) -> tuple[int, int]:
+    """Narrows the referrer to its host. Returns what it says of the visitor, and the host's key."""
+    start, end = _span(spans, row, REFERRER)
+    if _is_blank(text, start, end):
+        return (hits.EMPTY_REFERRER if start >= 0 else 0), 1
+    start = min(find(text, start, end, COLON, COLON) + 3, end)
+    while start < end and (text[start] == SLASH or text[start] == fields.BACKSLASH):  # JSON may write \/\/
+        start += 1
+    stop = find(text, start, end, SLASH, QUESTION)
+    _set_span(spans, row, REFERRER, start, stop)
+    return hits.HAS_REFERRER | (hits.FOLLOWS_LINKS if end - stop > 1 else 0), hash_bytes(
+        text, start, stop, 0
+    ) | 1
+
+
+@kernel
+def hash_client(text: Array, size: int, secret: int) -> int:
+    return hash_bytes(text, 0, size, secret)
+
+
+@kernel
+def read_values(
+    text: Array,
+    spans: Array,
+    rows: Array,
+    quirks: int,
+    secret: int,
+    trusted: Array,
+    query_keys: Array,
+    cookie: Array,
+    values: Array,
+) -> int:
+    """Fills the rows' values. Rows that make sense move to the front; returns their count."""
+    found, stamp, time, zoned = 0, 0, NO_TIME, True
+    for row in rows:
+        start, end = _span(spans, row, fields.TIME)
+        date_start, date_end = _span(spans, row, DATE)
+        if start < 0:
+            continue
+        previous, stamp = stamp, hash_bytes(text, start, end, 0) | 1
+        if date_start >= 0:
+            stamp = hash_bytes(text, date_start, date_end, stamp) | 1
+        if stamp != previous:  # a busy log has many lines a second
+            time, zoned = read_time(text, start, end, date_start, date_end)
+
+        start, end = _span(spans, row, fields.STATUS)
+        if time == NO_TIME or not 1 <= end - start <= 3:
+            continue
+        code = 0 if text[start] == DASH else number_at(text, start, end - start)
+        if code < 0 or 0 < code < 100:
+            continue
+
+        if spans[row, TARGET, 0] < 0:
+            if spans[row, REQUEST, 0] < 0:
+                continue
+            _split_request(text, spans, row)
+        start, end = _span(spans, row, METHOD)
+        word = word_at(text, start) & ~(-1 << 8 * (end - start)) if 0 < end - start <= 4 else 0
+        verb = GET if word == _GET or start < 0 else SUBMIT if word == _POST or word == _PUT else OTHER
+
+        start, end = _span(spans, row, FORWARDED)
+        if quirks & fields.LIST_FIRST and not _starts_with_addresses(text, start, end, trusted):
+            continue
+        forwarded = not _is_blank(text, start, end)
+        start, end = _span(spans, row, CLIENT)
+        if start < 0 and spans[row, FORWARDED, 0] < 0 and spans[row, USER, 0] < 0:
+            continue
+        if forwarded or find(text, start, end, COMMA, COLON) < end:
+            start, end = _behind_proxies(text, spans, row, quirks & fields.PORT_AFTER_CLIENT != 0, trusted)
+            _set_span(spans, row, CLIENT, start, end)
+        line_quirks = quirks if zoned else quirks | ZONELESS
+        user_start, user_end = _span(spans, row, USER)
+        if len(cookie):
+            user_start, user_end = _cookie(text, user_start, user_end, cookie)
+        if not _is_blank(text, user_start, user_end) and text[user_start] != fields.QUOTE:
+            start, end, line_quirks = user_start, user_end, line_quirks | NAMED_VISITOR
+        values[WHO, row] = hash_bytes(text, max(start, 0), max(end, 0), secret)
+
+        start, end = _span(spans, row, TARGET)
+        mark = find(text, start, end, QUESTION, QUESTION)
+        key = hash_bytes(text, start, mark, quirks)
+        start, end = (mark + 1, end) if mark < end else _span(spans, row, QUERY)
+        if end - start > 1 and _matters(text, start + (text[start] == QUESTION), end, query_keys):
+            key = hash_bytes(text, start, end, key)
+        start, end = _span(spans, row, HOST)
+        values[TARGET_KEY, row] = (hash_bytes(text, start, end, key) if start >= 0 else key) | 1
+
+        start, end = _span(spans, row, AGENT)
+        traits, values[SOURCE_KEY, row] = _read_referrer(text, spans, row)
+        if _is_blank(text, start, end):
+            values[AGENT_KEY, row] = 1
+            traits |= hits.EMPTY_AGENT if start >= 0 else 0
+        else:
+            values[AGENT_KEY, row] = hash_bytes(text, start, end, quirks) | 1
+            traits |= hits.HAS_AGENT
+        values[TIME, row] = time
+        values[CODE, row] = code
+        values[VERB, row] = verb
+        values[TRAITS, row] = traits
+        values[QUIRKS, row] = line_quirks
+        rows[found] = row
+        found += 1
+    return found

@@ -1,0 +1,1 @@
+"""What people read off a model: descriptions, identities, changes, history, recommendations."""

@@ -1,0 +1,129 @@
+"""A sample with each session's profile: what descriptions and events are read from."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from streamgen.arrays import Array, largest, lengths_of
+from streamgen.model.estimation import Model
+from streamgen.model.generalization import Generalization
+from streamgen.model.visits import Visits, cluster_means
+from streamgen.pages.hierarchy import ROOT
+from streamgen.pages.masking import SESSIONS_TO_SHOW_AN_ID, with_id_patterns
+
+# Slightly under 1, so that a site's only profile, which equals the site, still has telling pages.
+_SITE_DISCOUNT = 0.9
+_SIGNATURE_SIZE = 60
+_LONGEST_LABEL = 70
+
+
+def rare_ids(visits: Visits) -> dict[int, str]:
+    """The pattern to show in place of each URL that has an id and too few sessions."""
+    rare = np.flatnonzero(
+        np.bincount(visits.seen.indices, minlength=len(visits.urls)) < SESSIONS_TO_SHOW_AN_ID
+    )
+    patterns = {page: with_id_patterns(visits.urls[page]) for page in rare.tolist()}
+    return {page: pattern for page, pattern in patterns.items() if pattern != visits.urls[page]}
+
+
+def _fit_to_show(visits: Visits) -> Visits:
+    patterns = rare_ids(visits)
+    if not patterns:
+        return visits
+    position: dict[str, int] = {}
+    moved = [
+        position.setdefault(patterns.get(page, url), len(position)) for page, url in enumerate(visits.urls)
+    ]
+    return Visits(visits.offsets, np.array(moved, np.int32)[visits.pages], visits.times, list(position))
+
+
+def tellingness(support: Array, site: Array) -> Array:
+    """High where a page is both common in a profile and rare outside it."""
+    score: Array = support * np.log(np.maximum(support, 1e-12) / (_SITE_DISCOUNT * site))
+    return score
+
+
+class Audience:
+    def __init__(self, visits: Visits, weights: Array, model: Model) -> None:
+        self.labels, self.fit, _ = model.assign(visits)
+        self.model = model
+        self.weights = weights
+        self.size = len(model.centres)
+        self.visits = _fit_to_show(visits)
+        self.tree = Generalization.keeping(self.visits.urls, model.generalization.hierarchy)
+        self._means = cluster_means(self.labels, weights, self.size)
+
+    def supports(self, seen: csr_array) -> tuple[Array, Array]:
+        """The part of each profile's sessions, and of all sessions, that has each column."""
+        return (self._means @ seen).toarray(), np.maximum(self.weights @ seen / self.weights.sum(), 1e-15)
+
+    @cached_property
+    def under(self) -> csr_array:
+        """Sessions by nodes: 1 where the session saw a page at or under the node."""
+        under = self.tree.counts(self.visits) @ self.tree.ancestry
+        under.data[:] = 1
+        return under
+
+    @cached_property
+    def node_supports(self) -> tuple[Array, Array]:
+        return self.supports(self.under)
+
+    @cached_property
+    def shares(self) -> Array:
+        return np.bincount(self.labels + 1, self.weights, self.size + 1)[1:] / self.weights.sum()
+
+    def signature(self, profile: int) -> dict[str, float]:
+        """Its support less the site's, over the original pages and their folders, at unit length."""
+        support, site = self.node_supports
+        excess = support[profile] - _SITE_DISCOUNT * site
+        top = largest(excess, _SIGNATURE_SIZE)
+        values = excess[top] / (np.linalg.norm(excess[top]) or 1)
+        return {
+            self.tree.nodes[node]: value for node, value in zip(top.tolist(), values.tolist(), strict=True)
+        }
+
+    def own_nodes(self, profile: int) -> list[str]:
+        """The nodes whose visitors are largely this profile's."""
+        support, site = self.node_supports
+        share = self.shares[profile]
+        own = share * support[profile] >= (0.3 + 0.6 * share) * site
+        return [self.tree.nodes[node] for node in largest(support[profile] * own, _SIGNATURE_SIZE)]
+
+    def pages_under(self, nodes: list[str]) -> Array:
+        """Which URLs are at or under any of the nodes."""
+        wanted = set(nodes)
+        marked = np.array([name in wanted for name in self.tree.nodes], np.float32)
+        inside: Array = (self.tree.ancestry @ marked)[self.tree.targets(self.visits.urls)] > 0
+        return inside
+
+    def part_on(self, pages: Array) -> Array:
+        """The part of each session's distinct pages that the mask chooses."""
+        part: Array = (self.visits.seen @ pages.astype(np.float32)) / lengths_of(self.visits.seen.indptr)
+        return part
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """A label for each profile: its most telling folder or page, and more where that is taken."""
+        support, site = self.node_supports
+        titles = [""] * self.size
+        for profile in np.argsort(-self.shares, kind="stable").tolist():
+            # Of nodes that tell the same, the deepest says most. A bare id pattern says nothing.
+            score = tellingness(support[profile], site) * (1 + 1e-3 * self.tree.depths)
+            names = [name for name in (_short(self.tree.nodes[node]) for node in largest(score, 30)) if name]
+            title = names[0] if names else "home" if self.shares[profile] else "no recent visits"
+            for name in names[1:]:
+                if title not in titles:
+                    break
+                if name not in title:
+                    title += " + " + name.rpartition("/")[2]
+            titles[profile] = title
+        return titles
+
+
+def _short(node: str) -> str:
+    name = re.sub(r"^(?:\{id\}(?:/|$))+|\.(?:s?html?|php|aspx?)$", "", node.strip(ROOT + "[]"))
+    if "{id}" not in node:
+        name = re.sub(r"^\d{4}/\d\d/(?:\d\d/)?", "", name)
+    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

@@ -1,0 +1,77 @@
+"""Notices between periodic fits that the model is out of date."""
+
+import msgspec
+import numpy as np
+
+from streamgen.arrays import Array
+from streamgen.model.estimation import Model
+from streamgen.model.visits import Visits
+
+SESSIONS_A_FRAME = 400  # that are looked at
+_FRAMES = 3
+_FIT_HISTORY = 2000  # sessions
+_FALSE_ALARMS = 1e-4  # a frame, over all its pages
+
+
+def _page_counts(visits: Visits) -> dict[str, int]:
+    return dict(
+        zip(visits.urls, np.bincount(visits.seen.indices, minlength=len(visits.urls)).tolist(), strict=True)
+    )
+
+
+class DriftWatch(msgspec.Struct):
+    """Watches two things: how well sessions fit, and whether any page is far busier than the model expects."""
+
+    fits: Array = msgspec.field(default_factory=lambda: np.empty(0, np.float32))
+    recent: list[tuple[int, dict[str, int]]] = msgspec.field(
+        default_factory=list
+    )  # sessions, and of each page
+    expected: dict[str, float] = msgspec.field(default_factory=dict)
+    unseen: float = 1.0  # the support that a page could have had and still have missed the sample
+
+    def reset(self, sample: Visits, weights: Array, fits: Array) -> None:
+        """Takes a new model's sample as normal, and the latest frames too: the model has seen them."""
+        self.expected = dict(zip(sample.urls, (weights @ sample.seen / weights.sum()).tolist(), strict=True))
+        self.unseen = 1 / len(sample)
+        sessions, counts = self._recent_counts()
+        for page, count in counts.items():
+            self.expected[page] = max(self.expected.get(page, 0), count / sessions)
+        self.fits = np.random.default_rng(0).permutation(fits)[: _FIT_HISTORY // 2].astype(np.float32)
+
+    def drifted(self, frame: Visits, model: Model) -> bool:
+        self.recent = [*self.recent[1 - _FRAMES :], (len(frame), _page_counts(frame))]
+        self.fits = np.concatenate([self.fits, model.assign(frame).fit], dtype=np.float32)[-_FIT_HISTORY:]
+        return self._surges() or self._fits_worse()
+
+    def _recent_counts(self) -> tuple[int, dict[str, int]]:
+        """Only pages with a few sessions in the last frame can surge."""
+        busy = [page for page, count in self.recent[-1][1].items() if count >= 3] if self.recent else []
+        totals = {page: sum(counts.get(page, 0) for _, counts in self.recent) for page in busy}
+        return sum(sessions for sessions, _ in self.recent), totals
+
+    def _surges(self) -> bool:
+        sessions, totals = self._recent_counts()
+        counts = np.array(list(totals.values()))
+        expected = sessions * (np.array([self.expected.get(page, 0) for page in totals]) + self.unseen)
+        # The Poisson tail's Chernoff bound, against the number of pages that had their chance.
+        surprise = counts * np.log(counts / expected) - counts + expected
+        bar = np.log(max(len(self.expected), 1) / _FALSE_ALARMS)
+        return bool(((counts >= 10) & (counts > 2 * expected) & (surprise > bar)).any())
+
+    def _fits_worse(self) -> bool:
+        latest = min(sum(sessions for sessions, _ in self.recent), len(self.fits) // 2)
+        if (
+            latest < 30
+            or self.fits[:-latest].mean() - self.fits[-latest:].mean() < 4 * self.fits.std() / latest**0.5
+        ):
+            return False
+        # river takes most of a second to import, and its objects cannot be saved: replay the history on suspicion.
+        from river.drift import ADWIN
+
+        detector = ADWIN()
+        for fit in self.fits.tolist():
+            before = detector.estimation
+            detector.update(fit)
+            if detector.drift_detected and detector.estimation < before:
+                return True
+        return False

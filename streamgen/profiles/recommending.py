@@ -1,0 +1,100 @@
+"""The next page, from what sampled visits did after the same pages.
+
+The sample is bounded and forgets, so the recommender needs no learning of its own. Each page of the asking
+visit votes for the pages near it in other visits: the latest page loudest, the page just after it most, and
+visits that share more with the asking one count more. The visit's profiles and plain popularity fill in.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from scipy.sparse import csr_array
+
+from streamgen.arrays import Array, largest, lengths_of, offsets_of, owners_of
+from streamgen.model.visits import Visits
+
+import os, json
+
+P = dict(
+    ctx=6, occ=500, win=5, fade=0.5, back=0.3, dist=1.0, boost=2.0, prof=0.15, pop=0.02, prior=2.0, rarity=0.0
+) | json.loads(os.environ.get("P", "{}"))
+
+
+class Advice(NamedTuple):
+    page: int
+    score: float
+    after: str | None  # the page of the visit that speaks for it most
+    profile: int | None  # or the profile that does; with neither, it is just popular
+
+
+class Recommender(msgspec.Struct, frozen=True, dict=True):
+    visits: Visits  # any first part of them is a fair sample
+    weights: Array
+    supports: csr_array  # profiles by URLs
+    offered: Array  # which URLs may be recommended
+
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {url: page for page, url in enumerate(self.visits.urls)}
+
+    @cached_property
+    def _index(self) -> tuple[Array, Array, Array]:
+        """Each page's views, as offsets into a list of views, and each view's session."""
+        pages = self.visits.pages
+        offsets = offsets_of(np.bincount(pages, minlength=len(self.visits.urls)))
+        return offsets, np.argsort(pages, kind="stable"), owners_of(self.visits.offsets)
+
+    @cached_property
+    def _readers(self) -> csr_array:
+        return self.visits.seen.T.tocsr()
+
+    @cached_property
+    def _popularity(self) -> Array:
+        popularity: Array = self.weights @ self.visits.seen / self.weights.sum()
+        return popularity
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return np.sqrt(lengths_of(self.visits.seen.indptr))
+
+    def advise(self, urls: list[str], memberships: Array, missing: Array, limit: int) -> list[Advice]:
+        seen = [self._position[url] for url in dict.fromkeys(reversed(urls)) if url in self._position]
+        context = seen[: P["ctx"]]
+        shared = np.zeros(len(self.visits))
+        for age, page in enumerate(context):
+            shared[self._readers.indices[self._readers.indptr[page] : self._readers.indptr[page + 1]]] += (
+                0.8**age
+            )
+        votes = [P["fade"] ** age * self._votes(page, shared) for age, page in enumerate(context)]
+        affinity = memberships / max(memberships.sum(), 0.1)
+        votes += [P["prof"] * (affinity @ self.supports), P["pop"] * self._popularity]
+        scores = sum(votes[1:], votes[0]) * (self.offered & ~missing)
+        scores[seen] = 0
+        advice = []
+        for page in largest(scores, limit).tolist():
+            voter = max(range(len(votes)), key=lambda n: votes[n][page])
+            after = self.visits.urls[context[voter]] if voter < len(context) else None
+            profile = int(affinity.argmax()) if voter == len(context) else None
+            advice.append(Advice(page, float(scores[page] / (1 + scores[page])), after, profile))
+        return advice
+
+    def _votes(self, page: int, shared: Array) -> Array:
+        _DISTANCES = np.array([d for d in range(-P["win"], P["win"] + 1) if d])
+        _NEARNESS = np.where(_DISTANCES > 0, 1, P["back"]) / np.abs(_DISTANCES) ** P["dist"]
+        offsets, by_page, owners = self._index
+        views = by_page[offsets[page] : offsets[page + 1]][: P["occ"]]
+        sessions = owners[views]
+        say = self.weights[sessions] * (
+            shared[sessions] ** P["boost"] / self._lengths[sessions] ** P["rarity"]
+        )
+        near = views[:, None] + _DISTANCES
+        inside = (near >= self.visits.offsets[sessions, None]) & (
+            near < self.visits.offsets[sessions + 1, None]
+        )
+        votes = np.bincount(
+            self.visits.pages[near[inside]], (say[:, None] * _NEARNESS)[inside], len(self.visits.urls)
+        )
+        scaled: Array = votes / (say.sum() + P["prior"] * say.mean())
+        return scaled

@@ -1,0 +1,1 @@
+"""Questions and their answers, the same from a daemon as from a saved state."""

@@ -1,0 +1,140 @@
+"""Results and labelled sessions as files. The extension picks the format."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from streamgen.errors import StreamgenError, UsageError
+from streamgen.queries.answers import Json
+
+RESULT_TYPES = (".html", ".json", ".csv")
+SESSION_TYPES = (".jsonl", ".json", ".csv", ".parquet")
+
+
+def check_target(target: str, types: Sequence[str]) -> None:
+    """Before the work, so that a mistake does not waste it."""
+    if Path(target).suffix.lower() not in types:
+        raise UsageError(f"-o picks the format by extension, so {target} must end in {' or '.join(types)}.")
+    folder = os.path.dirname(target) or "."
+    if "://" not in target and (not os.access(folder, os.W_OK) or os.path.isdir(target)):
+        raise StreamgenError(
+            f"Cannot write {target}: its folder is missing or closed to you, or it is a folder."
+        )
+
+
+@contextmanager
+def created(target: str) -> Iterator[IO[bytes]]:
+    """A local file takes its name only once it is whole."""
+    if "://" in target:
+        import fsspec  # slow to import
+
+        with fsspec.open(target, "wb") as remote:
+            yield remote
+        return
+    partial = Path(f"{target}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(target)
+    except OSError as error:
+        raise StreamgenError(f"Cannot write {target}: {error.strerror}.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> bytes:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [
+            "'" + cell if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+            for cell in row
+        ]
+        for row in rows
+    )
+    return text.getvalue().encode()
+
+
+def write_result(report: Json, target: str) -> None:
+    """`report` is the answer to `/v1/report`."""
+    kind = Path(target).suffix.lower()
+    if kind == ".html":
+        from streamgen.report.page import page  # loads jinja2
+
+        content = page(report).encode()
+    elif kind == ".json":
+        content = msgspec.json.encode({key: value for key, value in report.items() if key != "urls"}) + b"\n"
+    else:
+        rows = (
+            [
+                *(profile[key] for key in ("id", "label", "share", "sessions")),
+                page["url"],
+                page["support"],
+                page["lift"],
+            ]
+            for profile in report["profiles"]
+            for page in profile["pages"]
+        )
+        content = _csv([["id", "label", "share", "sessions", "url", "support", "lift"], *rows])
+    with created(target) as file:
+        file.write(content)
+
+
+def json_lines(rows: list[Json]) -> bytes:
+    try:
+        lines = msgspec.json.Encoder().encode_lines(rows)
+    except UnicodeEncodeError:  # bytes of a log that are no UTF-8
+        lines = b""
+    # JSON escapes the control characters of ASCII. A terminal obeys some others too.
+    return lines if lines.isascii() and lines and b"\x7f" not in lines else b"".join(map(_escaped, rows))
+
+
+def _escaped(row: Json) -> bytes:
+    return json.dumps(row, separators=(",", ":")).replace("\x7f", "\\u007f").encode() + b"\n"
+
+
+def write_sessions(batches: Iterable[list[Json]], file: IO[bytes], kind: str, *, with_client: bool) -> None:
+    columns = [
+        "start",
+        "end",
+        "pages",
+        "profile",
+        "membership",
+        "automated",
+        *(["client"] if with_client else []),
+    ]
+    if kind == ".parquet":
+        _write_parquet(batches, file, columns)
+        return
+    if kind == ".csv":
+        file.write(_csv([columns]))
+    for rows in batches:
+        if kind == ".csv":
+            spaced = (
+                row | {"pages": " ".join(page.replace(" ", "%20") for page in row["pages"])} for row in rows
+            )
+            file.write(_csv([row[column] for column in columns] for row in spaced))
+        else:
+            file.write(json_lines(rows))
+
+
+def _write_parquet(batches: Iterable[list[Json]], file: IO[bytes], columns: list[str]) -> None:
+    import pyarrow as pa  # slow to import
+    import pyarrow.parquet as pq
+
+    types = {"pages": pa.list_(pa.string()), "membership": pa.float64(), "automated": pa.bool_()}
+    given = [(name, types.get(name, pa.string())) for name in columns]
+    given.append(("memberships", pa.map_(pa.string(), pa.float64())))
+    stored = pa.schema(
+        [(name, pa.timestamp("ms", "UTC") if name in ("start", "end") else kind) for name, kind in given]
+    )
+    with pq.ParquetWriter(file, stored, compression="zstd") as writer:
+        for rows in batches:
+            writer.write_table(pa.Table.from_pylist(rows, pa.schema(given)).cast(stored))

@@ -1,0 +1,6 @@
+def page(r, live=False):
+    return ""
+
+
+def page_data(r):
+    return r

@@ -1,0 +1,1 @@
+"""The stratified sample of sessions that everything is learned from."""

@@ -1,0 +1,47 @@
+"""A frame's reservoir: the sessions with the lowest stable hash. Any two parts of a frame merge exactly."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from streamgen.arrays import Array
+from streamgen.sessions.closed import DISTINCT, HASH, Sessions
+from streamgen.sessions.hits import AUTOMATED
+
+
+class Reservoir(msgspec.Struct, frozen=True):
+    sessions: Sessions  # lowest hash first
+    seen: int
+
+    @classmethod
+    def of(cls, sessions: Sessions, rows: Array, size: int) -> "Reservoir":
+        return cls(sessions.take(rows[np.argsort(sessions.facts[rows, HASH])[:size]]), len(rows))
+
+    @classmethod
+    def merged(cls, parts: Sequence["Reservoir"], size: int) -> "Reservoir":
+        sessions = Sessions.joined([part.sessions for part in parts])
+        return cls(
+            cls.of(sessions, np.arange(len(sessions)), size).sessions, sum(part.seen for part in parts)
+        )
+
+
+class FrameSummary(msgspec.Struct, frozen=True):
+    """All that learning needs of a frame. Robots are left out."""
+
+    end: int
+    teaching: Reservoir  # sessions of two or more distinct pages
+    single: Reservoir  # the others, which only count towards the shares
+
+    @classmethod
+    def of(cls, end: int, sessions: Sessions, size: int) -> "FrameSummary":
+        human, several = ~sessions.having(AUTOMATED), sessions.facts[:, DISTINCT] > 1
+        teaching, single = (
+            Reservoir.of(sessions, np.flatnonzero(human & part), size) for part in (several, ~several)
+        )
+        return cls(end, teaching, single)
+
+    @classmethod
+    def merged(cls, parts: Sequence["FrameSummary"], size: int) -> "FrameSummary":
+        teaching = Reservoir.merged([part.teaching for part in parts], size)
+        return cls(parts[0].end, teaching, Reservoir.merged([part.single for part in parts], size))

@@ -1,0 +1,96 @@
+"""Groups closed sessions into the frames in which learning advances.
+
+A frame ends on the hour, unless it has too few sessions to be worth a step, or too many to hold. Its
+bounds follow from counts per minute alone, which add up across machines.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamgen.arrays import Array
+from streamgen.sessions import robots
+from streamgen.sessions.closed import DUE, Sessions
+from streamgen.sessions.hits import END_OF_TIME
+from streamgen.settings import Settings, seconds
+from streamgen.text import MINUTE
+
+# Enough sessions of several pages, or enough of any kind. The first frame waits for enough to fit a model.
+_ENOUGH, _ENOUGH_AT_FIRST = (30, 1000), (200, 20_000)
+_CROWDED = 100_000
+_HABIT_MEMORY = 5000  # sessions
+
+
+class Bounds(NamedTuple):
+    """A frame takes the sessions due before `end` that no earlier frame took."""
+
+    end: int
+    habits: Array
+
+
+class Frame(NamedTuple):
+    end: int
+    sessions: Sessions  # with their verdicts
+
+
+def count_by_minute(sessions: Sessions) -> tuple[Array, Array]:
+    """The minutes in which the sessions, which are in order, fell due, and each minute's HABITS."""
+    minutes = sessions.facts[:, DUE] // MINUTE
+    firsts = np.flatnonzero(np.diff(minutes, prepend=-1))
+    if not len(firsts):
+        return minutes, np.empty((0, robots.HABITS), np.int64)
+    return minutes[firsts], np.add.reduceat(robots.habit_marks(sessions), firsts, axis=1, dtype=np.int64).T
+
+
+class Framer(msgspec.Struct):
+    """Holds closed sessions until their frame is complete."""
+
+    waiting: Sessions = msgspec.field(default_factory=Sessions.joined)
+    habits: Array = msgspec.field(default_factory=lambda: np.zeros(robots.HABITS))
+
+    def plan(self, minutes: Array, counts: Array, settings: Settings, complete: int) -> Iterator[Bounds]:
+        """The frames that end by `complete`. At END_OF_TIME, the last takes whatever is left."""
+        totals = np.vstack([np.zeros(robots.HABITS, np.int64), counts.cumsum(axis=0)])
+        several, every = totals[1:, robots.SEVERAL_PAGES].copy(), totals[1:, robots.ALL].copy()
+        length, start = int(seconds(settings.frame)), 0
+        while start < len(minutes):
+            before = totals[start]
+            wanted = _ENOUGH if self.habits[robots.ALL] else _ENOUGH_AT_FIRST
+            enough = min(
+                several.searchsorted(before[robots.SEVERAL_PAGES] + wanted[0]),
+                every.searchsorted(before[robots.ALL] + wanted[1]),
+            )
+            if enough == len(minutes) and complete < END_OF_TIME:
+                return
+            end = (int(minutes[min(enough, len(minutes) - 1)]) * MINUTE // length + 1) * length
+            if (crowded := every.searchsorted(before[robots.ALL] + _CROWDED)) < len(minutes):
+                end = min(end, (int(minutes[crowded]) + 1) * MINUTE)
+            if end > complete:
+                return
+            start = int(minutes.searchsorted(end // MINUTE))
+            added = totals[start] - before
+            self.habits = self.habits * 0.5 ** (added[robots.ALL] / _HABIT_MEMORY) + added
+            yield Bounds(end, self.habits * (not settings.keep_robots))
+
+    def add(self, closed: Sessions, settings: Settings, complete: int) -> list[Frame]:
+        """Takes closed sessions. Every session due before `complete` must have come by now."""
+        waiting = Sessions.joined([self.waiting, closed])
+        due = waiting.facts[:, DUE]
+        if (due[1:] < due[:-1]).any():
+            waiting = waiting.take(np.argsort(due, kind="stable"))
+        if len(waiting) > 4 * _CROWDED and waiting.facts[_CROWDED, DUE] >= complete:
+            complete = END_OF_TIME  # sessions that closed early, with the clock standing still
+        plan = list(self.plan(*count_by_minute(waiting), settings, complete))
+        frames = split(waiting, plan)
+        self.waiting = waiting.take(np.arange(sum(len(frame.sessions) for frame in frames), len(waiting)))
+        return frames
+
+
+def split(sessions: Sessions, plan: list[Bounds]) -> list[Frame]:
+    stops = sessions.facts[:, DUE].searchsorted([bounds.end for bounds in plan]).tolist()
+    return [
+        Frame(bounds.end, robots.with_verdicts(sessions.between(start, stop), bounds.habits))
+        for bounds, start, stop in zip(plan, [0, *stops], stops, strict=False)
+    ]

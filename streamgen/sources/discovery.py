@@ -1,0 +1,63 @@
+"""Which files a name on the command line stands for."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+
+from streamgen.errors import StreamgenError
+
+
+def expand(name: str) -> list[str]:
+    """The files at a path, in a folder at any depth, or matching a glob. Hidden ones are left out."""
+    if "://" in name:
+        import fsspec  # slow to import
+
+        storage, path = fsspec.core.url_to_fs(name)
+        found = storage.glob(path) if glob.has_magic(path) else storage.find(path)
+        return [storage.unstrip_protocol(path) for path in found if not storage.isdir(path)]
+    files = []
+    for path in [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True)):
+        if os.path.isdir(path):
+            files += sorted(filter(os.path.isfile, glob.glob(glob.escape(path) + "/**", recursive=True)))
+        elif os.path.exists(path):
+            files.append(path)
+    return files
+
+
+def logs_named(names: Iterable[str]) -> list[str]:
+    files: list[str] = []
+    for name in names:
+        try:
+            found = [name] if name == "-" else expand(name)
+        except Exception as error:  # each kind of storage has its own
+            raise StreamgenError(f"Cannot list {name}: {error}") from None
+        if not found:
+            raise StreamgenError(
+                f"There is no log at {name}. Give a file, a folder, a glob, or - for standard input."
+            )
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def rotated_siblings(paths: Iterable[str]) -> list[tuple[str, str]]:
+    """The files that rotation has made of these, each with the path that it came from."""
+    wanted, siblings = set(paths), []
+    for folder in sorted({os.path.dirname(path) for path in wanted}):
+        with suppress(OSError):
+            for name in sorted(os.listdir(folder)):
+                origins = (os.path.join(folder, origin) for origin in _names_before_rotation(name))
+                if origin := next(filter(wanted.__contains__, origins), None):
+                    siblings.append((os.path.join(folder, name), origin))
+    return siblings
+
+
+@lru_cache(maxsize=20_000)
+def _names_before_rotation(name: str) -> list[str]:
+    """Undoes access.log.1, access.log-20250310.gz, access.1.log and access-2025-03-10.log."""
+    plain = re.sub(r"\.(?:gz|bz2|xz|zst)$", "", name)
+    stamps = [match.start() for match in re.finditer(r"[._-](?=\d[\dT._-]*$|old$)", plain)]
+    inner = re.sub(r"(?:[._-]\d{4}-?\d\d-?\d\d[\dT._-]*(?:-size|-time)?|\.\d+)(?=\.[a-z]+$)", "", plain)
+    return [origin for origin in (plain, inner, *(plain[:stamp] for stamp in stamps)) if origin != name]

@@ -1,0 +1,64 @@
+"""A state folder is private, and has one writer at a time."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamgen.errors import StreamgenError
+
+SOCKET = "streamgen.sock"
+_LOCK = "lock"  # it also holds the socket's path, while a daemon has moved that
+
+
+class Lock:
+    """Held until closed, or until the process dies."""
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            # A folder that holds other things is left as it is. Its state's files are private anyway.
+            if all(path.name.startswith(("state.", _LOCK, SOCKET)) for path in folder.iterdir()):
+                folder.chmod(0o700)
+            self._file = open(folder / _LOCK, "a+", opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
+        except OSError as error:
+            raise StreamgenError(
+                f"Cannot keep a state in {folder}: {error.strerror}. Name a folder that you may write."
+            ) from None
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise StreamgenError(
+                f"Another streamgen is already using the state in {folder}. Stop it, or name another folder."
+            ) from None
+        self._file.truncate(0)
+
+    def advertise(self, socket: Path) -> None:
+        self._file.write(str(socket.absolute()))
+        self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def socket_of(folder: Path) -> Path:
+    """Where the folder's daemon listens, if one runs."""
+    try:
+        return Path((folder / _LOCK).read_text() or folder / SOCKET)
+    except OSError:
+        return folder / SOCKET
+
+
+@contextmanager
+def socket_address(path: Path) -> Iterator[str]:
+    """An address holds about 100 bytes, so a longer path is reached through its folder's descriptor."""
+    if len(bytes(path)) < 100:
+        yield str(path)
+        return
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)
