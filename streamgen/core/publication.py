@@ -53,6 +53,7 @@ def publish(engine: Engine, *, refit: bool) -> Publication:
         "span": None,
         "compression": 0.0,
         "unassigned": None,
+        "unassigned_pages": [],
         "one_page": None,
         "profiles": [],
         "events": [
@@ -98,6 +99,7 @@ def _with_profiles(
         },
         "compression": round(model.compression, 4),
         "unassigned": round(float(np.average(audience.labels == NOISE, weights=weights)), 4),
+        "unassigned_pages": describer.strays(),
         "one_page": round(float(np.average(sessions.facts[:, DISTINCT] == 1, weights=weights)), 4),
         "profiles": sorted(profiles, key=lambda profile: -profile["share"]),
         "sections": sections | {"supports": dict(zip(findings.ids, sections["supports"], strict=True))},

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from streamgen.pages.masking import with_id_patterns
+from streamgen.pages.masking import DATE, with_id_patterns
 from streamgen.pages.patterns import pattern_regex
 
 ROOT = "/"
@@ -20,7 +20,7 @@ class Hierarchy(msgspec.Struct, frozen=True, dict=True):
         if self.categories and (match := self._matcher().match(page)):
             names = self.categories[int(str(match.lastgroup)[4:])][1].split("/")
             return [*(f"[{'/'.join(names[: depth + 1])}]" for depth in range(len(names))), page]
-        pattern = with_id_patterns(page)
+        pattern = DATE.sub("{date}", with_id_patterns(page))
         nodes = _prefixes(pattern)
         return nodes if pattern == page else [*nodes, page]
 

@@ -5,7 +5,7 @@ import re
 _ASSET_TYPES = """
     css js mjs map wasm swf class jar gif jpg jpeg jpe png apng svg svgz webp avif bmp tif tiff xbm xpm ico cur
     woff woff2 ttf otf eot mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv webm ogg ogv wav au ra ram
-    vtt zip gz tgz bz2 xz zst tar 7z rar exe dmg msi deb rpm apk iso gem whl webmanifest htc axd
+    xsl vtt zip gz tgz bz2 xz zst tar 7z rar exe dmg msi deb rpm apk iso gem whl webmanifest htc axd
 """
 ASSET_EXTENSIONS = frozenset(_ASSET_TYPES.split())
 SERVICE_KEYS = ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc")
@@ -28,7 +28,10 @@ SERVICE = re.compile(
 SERVICE_QUERY = re.compile(rf"(?:^|&)(?:{'|'.join(SERVICE_KEYS)})=")
 # Doors that scanners try. People use some of them too, so they count only with other evidence.
 DOOR = re.compile(
-    r"/(?:wp-login\.php|wp-signup\.php|xmlrpc\.php|wp-admin|wp-config|administrator|admin\.php|phpmyadmin|pma"
-    r"|\.env|\.git|\.aws|phpinfo\.php|cgi-bin/luci|manager/html|boaform|vendor/phpunit)(?:[/.]|$)"
+    r"(?:/(?:wp-login|wp-signup|wp-admin|wp-config|vendor/phpunit)"
+    r"|^/(?:administrator|admin\.php|phpmyadmin|pma|phpinfo\.php|cgi-bin/luci|manager/html|boaform))(?:[/.]|$)"
 )
+DOOR_QUERY = re.compile(r"option=com_(?:users?|registration)\b")
 LOGIN = re.compile(r"/(?:log-?in|sign-?in|admin)(?:\.\w+)?$")
+# No browser fetches these, and no page links a person to them.
+FOR_MACHINES = re.compile(r"/(?:wlwmanifest\.xml|xmlrpc\.php|thumbs\.db)$|^/\.(?:env|git|svn|aws|ds_store)\b")

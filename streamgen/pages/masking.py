@@ -10,6 +10,7 @@ _HEX_ID = r"(?=[a-fA-F]*\d)[0-9a-fA-F]{8,31}"
 _CODE = r"[A-Za-z]{0,8}[-_]?\d{5,}[\w-]{0,8}|(?=[A-Z]*\d[A-Z]*\d)[A-Z\d]{8,}"
 _MIXED = r"(?=[A-Za-z]*\d+[A-Za-z]+\d)(?=[\dA-Z]*[a-z])(?=[\da-z]*[A-Z])[A-Za-z\d]{8,}"
 _ID = re.compile(rf"(?<=[/=])(?:\d+|{_UUID}|{_HEX_ID}|{_CODE}|{_MIXED})(?=(?:\.[a-z]{{2,5}})?(?:[/?&]|$))")
+DATE = re.compile(r"(?<=/)(?:19|20)\d\d/(?:0[1-9]|1[0-2])(?:/[0-3]\d)?(?=/|$)")  # as blogs have; it is no id
 _DIGIT = re.compile(r"\d")
 
 _EMAIL = re.compile(r"(?<![^/=&?,; ])[^/=&?,; @]+(?:@|%40)[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}")
@@ -27,7 +28,12 @@ _AFTER_SECRET_WORD = re.compile(
 
 def with_id_patterns(page: str) -> str:
     """`/project/123/issues` becomes `/project/{id}/issues`."""
-    return _ID.sub("{id}", page) if _DIGIT.search(page) else page
+    if not _DIGIT.search(page):
+        return page
+    date = DATE.search(page)
+    if not date:
+        return _ID.sub("{id}", page)
+    return _ID.sub("{id}", page[: date.start()]) + date[0] + _ID.sub("{id}", page[date.end() :])
 
 
 def masked(page: str) -> str:

@@ -77,11 +77,17 @@ class TargetJudge:
 
 
 def _kind(path: str, query: str) -> tuple[int, int]:
-    if path.rpartition(".")[2] in kinds.ASSET_EXTENSIONS or kinds.ASSET_FOLDER.search(path):
-        return hits.ASSET, hits.LOADS_ICON if kinds.ICON.search(path) else hits.LOADS_ASSETS
+    extension = path.rpartition(".")[2]
+    if extension in kinds.ASSET_EXTENSIONS or kinds.ASSET_FOLDER.search(path):
+        if kinds.ICON.search(path):
+            return hits.ASSET, hits.LOADS_ICON
+        return hits.ASSET, hits.LOADS_ASSETS | (hits.LOADS_STYLE if extension in ("css", "js") else 0)
     if path == "/robots.txt":
         return hits.SERVICE, hits.READS_ROBOTS_TXT
-    door = hits.AT_DOOR | hits.PROBES if kinds.DOOR.search(path) else 0
+    if kinds.FOR_MACHINES.search(path):
+        return hits.SERVICE, hits.MECHANICAL
     if kinds.SERVICE.search(path) or (query and kinds.SERVICE_QUERY.search(query)):
-        return hits.SERVICE, door & hits.AT_DOOR
-    return hits.VIEW, door or (hits.AT_DOOR if kinds.LOGIN.search(path) else hits.READS_CONTENT)
+        return hits.SERVICE, 0
+    if kinds.DOOR.search(path) or (query and kinds.DOOR_QUERY.search(query)):
+        return hits.VIEW, hits.AT_DOOR | hits.PROBES
+    return hits.VIEW, 0 if kinds.LOGIN.search(path) else hits.READS_CONTENT

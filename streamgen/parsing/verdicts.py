@@ -137,6 +137,8 @@ def gather(
             flags &= ~hits.PROBES
         if not 200 <= code < 400 or verb == values.OTHER:
             flags &= ~_GOALS
+        if verb == values.SUBMIT:
+            flags |= hits.SUBMITS
         if outcome == hits.VIEW:
             flags |= columns[values.TRAITS, row]
         else:

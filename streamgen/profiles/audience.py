@@ -11,7 +11,7 @@ from streamgen.model.estimation import Model
 from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits, cluster_means
 from streamgen.pages.hierarchy import ROOT
-from streamgen.pages.masking import SESSIONS_TO_SHOW_AN_ID, with_id_patterns
+from streamgen.pages.masking import DATE, SESSIONS_TO_SHOW_AN_ID, with_id_patterns
 
 # Slightly under 1, so that a site's only profile, which equals the site, still has telling pages.
 _SITE_DISCOUNT = 0.9
@@ -123,7 +123,8 @@ class Audience:
 
 
 def _short(node: str) -> str:
-    name = re.sub(r"^(?:\{id\}(?:/|$))+|\.(?:s?html?|php|aspx?)$", "", node.strip(ROOT + "[]"))
-    if "{id}" not in node:
-        name = re.sub(r"^\d{4}/\d\d/(?:\d\d/)?", "", name)
+    if node == "/{date}":
+        return "dated posts"
+    name = re.sub(DATE.pattern + "(?=/)", "{date}", node).strip(ROOT + "[]")
+    name = re.sub(r"^(?:\{(?:id|date)\}(?:/|$))+|\.(?:s?html?|php|aspx?)$", "", name)
     return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

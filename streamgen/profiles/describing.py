@@ -8,6 +8,7 @@ import numpy as np
 
 from streamgen.arrays import Array, largest, lengths_of, owners_of
 from streamgen.model.birch import BirchCentres
+from streamgen.model.estimation import NOISE
 from streamgen.model.generalization import UNKNOWN
 from streamgen.model.visits import NameLookup
 from streamgen.profiles.audience import Audience, tellingness
@@ -118,6 +119,12 @@ class Describer:
             described["lineage"] = audience.model.centres.lineages[profile]
         return described
 
+    def strays(self) -> list[dict[str, Any]]:
+        """The commonest pages of the sessions that fit no profile."""
+        weights = self._audience.weights * (self._audience.labels == NOISE)
+        supports = weights @ self._visits.seen / max(weights.sum(), 1)
+        return [{"url": self._url(n), "support": round(float(supports[n]), 4)} for n in largest(supports - 1e-4, _OTHERS)]
+
     def _goal(self, members: Array, key: str, number: int, goal: str, ledger: Ledger) -> dict[str, Any]:
         """From the sample, which today's model assigned, unless the ledger has far more sessions."""
         tried, reached = (counts.get(key, 0) for counts in ledger.goals.get(goal, ({}, {})))
@@ -134,7 +141,7 @@ class Describer:
         tree, (supports, site) = self._audience.tree, self._audience.node_supports
         children = np.bincount(tree.parents[1:], minlength=len(tree.nodes))
         # A folder that most visits enter tells no profiles apart, so its contents stand in for it.
-        opened = (children > 0) & ((site > 0.3) | np.array([name.endswith("{id}") for name in tree.nodes]))
+        opened = (children > 0) & ((site > 0.3) | np.array([name.endswith(("{id}", "{date}")) for name in tree.nodes]))
         hidden = tree.ancestry @ (~opened).astype(np.float32) - ~opened > 0
         interest = np.sqrt(self._audience.shares) @ supports**2
         chosen = sorted(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 Request = TypeVar("Request")
 
-_WITH_PROFILES = ("span", "compression", "unassigned", "one_page", "profiles", "history")
+_WITH_PROFILES = ("span", "compression", "unassigned", "unassigned_pages", "one_page", "profiles", "history")
 
 
 class UnanswerableError(StreamgenError):

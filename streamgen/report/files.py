@@ -13,6 +13,7 @@ import msgspec
 
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.queries.answers import Json
+from streamgen.report.page import page
 
 RESULT_TYPES = (".html", ".json", ".csv")
 SESSION_TYPES = (".jsonl", ".json", ".csv", ".parquet")
@@ -66,8 +67,6 @@ def write_result(report: Json, target: str) -> None:
     """`report` is the answer to `/v1/report`."""
     kind = Path(target).suffix.lower()
     if kind == ".html":
-        from streamgen.report.page import page  # loads jinja2
-
         content = page(report).encode()
     elif kind == ".json":
         content = msgspec.json.encode({key: value for key, value in report.items() if key != "urls"}) + b"\n"

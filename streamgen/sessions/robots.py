@@ -12,12 +12,12 @@ from streamgen.sessions.closed import DISTINCT, VIEW_TIME, Sessions
 from streamgen.text import HOUR
 
 # Counts of sessions, from which a site's habits follow. All but the first leave out the blatant robots.
-ALL, PLAUSIBLE, SEVERAL_PAGES, WITH_ASSETS, WITH_AGENT, REFERRED, REFERRED_WITH_ASSETS = range(7)
-HABITS = 7
+ALL, PLAUSIBLE, SEVERAL_PAGES, WITH_ASSETS, WITH_STYLE, WITH_AGENT, BROWSING, BROWSING_REFERRED = range(8)
+HABITS = 8
 
 _ANY_ASSET = hits.LOADS_ASSETS | hits.LOADS_ICON
 _SHORTEST_JUDGED = 8  # views; fewer show no pace and no rhythm
-_FEWEST_FOR_A_HABIT = 20  # sessions
+_FEWEST_FOR_A_HABIT = 10  # sessions
 
 
 def with_mechanical_marked(sessions: Sessions) -> Sessions:
@@ -25,12 +25,19 @@ def with_mechanical_marked(sessions: Sessions) -> Sessions:
     assets = sessions.having(_ANY_ASSET)
     at_doors_only = sessions.having(hits.AT_DOOR) & ~sessions.having(hits.READS_CONTENT)
     blatant = sessions.having(hits.MECHANICAL | hits.PROBES) | (~assets & at_doors_only)
+    # Someone who really logs in sends the form. A crawler only follows the link to it.
+    blatant |= sessions.having(hits.AT_DOOR) & ~sessions.having(hits.SUBMITS | hits.LOADS_ICON)
     # Browser extensions fetch robots.txt too, but then the visit has assets and follows links.
     blatant |= sessions.having(hits.READS_ROBOTS_TXT) & ~(assets & sessions.having(hits.FOLLOWS_LINKS))
     long = np.flatnonzero(sessions.lengths >= _SHORTEST_JUDGED)
     if len(long):
         blatant[long] |= _moves_like_a_machine(sessions.take(long), assets[long])
     return sessions.flagged(hits.MECHANICAL, blatant)
+
+
+def _hurried(sessions: Sessions) -> Array:
+    hurried: Array = sessions.ends - sessions.starts < 2 * sessions.lengths  # seconds
+    return hurried
 
 
 def _moves_like_a_machine(sessions: Sessions, assets: Array) -> Array:
@@ -41,7 +48,7 @@ def _moves_like_a_machine(sessions: Sessions, assets: Array) -> Array:
     same_gap = (owners[2:] == owners[:-2]) & (gaps[1:] >= 3) & (np.abs(np.diff(gaps)) <= 1 + gaps[1:] // 20)
     steady = np.bincount(owners[2:][same_gap], minlength=len(views)) >= 0.75 * (views - 2)
     # Browsers prefetch links in bursts, so a visit with assets gets more room.
-    hurried = (duration < 2 * views) & (~assets | (views >= 50))
+    hurried = _hurried(sessions) & (~assets | (views >= 25))
     polling = steady & ((views >= 25) | ((views >= 12) & (4 * distinct <= views)) | (distinct == 1))
     endless = (distinct >= 150) | ((views >= 100) & (duration > 8 * HOUR)) | (views >= 40 * distinct)
     verdict: Array = hurried | polling | endless
@@ -50,34 +57,31 @@ def _moves_like_a_machine(sessions: Sessions, assets: Array) -> Array:
 
 def habit_marks(sessions: Sessions) -> Array:
     """For each of the HABITS, which sessions count."""
-    plausible = ~sessions.having(hits.MECHANICAL)
-    assets, referred = plausible & sessions.having(hits.LOADS_ASSETS), sessions.having(hits.HAS_REFERRER)
-    several, agent = sessions.facts[:, DISTINCT] > 1, sessions.having(hits.HAS_AGENT)
-    marks = [
-        plausible,
-        plausible & several,
-        assets,
-        plausible & agent,
-        plausible & referred,
-        assets & referred,
-    ]
-    return np.array([np.ones(len(sessions), np.bool_), *marks])
+    several, assets = sessions.facts[:, DISTINCT] > 1, sessions.having(hits.LOADS_ASSETS)
+    style, agent, referred = map(sessions.having, (hits.LOADS_STYLE, hits.HAS_AGENT, hits.HAS_REFERRER))
+    every = np.ones(len(sessions), np.bool_)
+    browsing = several & assets & ~_hurried(sessions)
+    marks = np.array([every, every, several, assets, style, agent, browsing, browsing & referred])
+    marks[PLAUSIBLE:] &= ~sessions.having(hits.MECHANICAL)
+    return marks
 
 
 def with_verdicts(sessions: Sessions, habits: Array) -> Sessions:
     """Marks as automated the blatant robots, and those that lack what this site's visitors have."""
 
     def usual(part: int, whole: int, share: float) -> bool:
-        return bool(habits[whole] >= _FEWEST_FOR_A_HABIT and habits[part] >= share * habits[whole])
+        return bool(habits[part] >= max(share * habits[whole], _FEWEST_FOR_A_HABIT))
 
-    automated = sessions.having(hits.MECHANICAL)
+    automated, no_assets = sessions.having(hits.MECHANICAL), ~sessions.having(_ANY_ASSET)
     if usual(WITH_AGENT, PLAUSIBLE, 0.2):
-        automated |= sessions.having(hits.EMPTY_AGENT) & ~sessions.having(hits.HAS_AGENT | _ANY_ASSET)
-    if usual(WITH_ASSETS, PLAUSIBLE, 0.5) or usual(REFERRED_WITH_ASSETS, REFERRED, 0.5):
+        automated |= no_assets & sessions.having(hits.EMPTY_AGENT) & ~sessions.having(hits.HAS_AGENT)
+    # Where people's browsers name the page that they come from, a visit that never does is suspect.
+    unreferred = ~sessions.having(hits.HAS_REFERRER) & usual(BROWSING_REFERRED, BROWSING, 0.8)
+    automated |= unreferred & (sessions.facts[:, DISTINCT] > 1) & (no_assets | _hurried(sessions))
+    # Every page needs the style sheets, so a few visits that load them are enough: the rest may be robots.
+    if usual(WITH_STYLE, PLAUSIBLE, 0.1) or usual(WITH_ASSETS, PLAUSIBLE, 0.5):
+        automated |= no_assets & (unreferred | sessions.having(hits.AT_DOOR) | ~sessions.having(hits.READS_CONTENT))
         # A person whose browser has the assets cached still follows links from page to page.
-        bare = ~sessions.having(_ANY_ASSET | hits.FOLLOWS_LINKS)
-        logs_referrers = sessions.having(hits.HAS_REFERRER | hits.EMPTY_REFERRER)
-        automated |= bare & (sessions.lengths >= np.where(logs_referrers, 4, _SHORTEST_JUDGED))
-        if usual(REFERRED, PLAUSIBLE, 0.15):
-            automated |= bare & logs_referrers & ~sessions.having(hits.HAS_REFERRER)
+        enough = np.where(sessions.having(hits.HAS_REFERRER | hits.EMPTY_REFERRER), 4, _SHORTEST_JUDGED)
+        automated |= no_assets & ~sessions.having(hits.FOLLOWS_LINKS) & (sessions.lengths >= enough)
     return sessions.flagged(hits.AUTOMATED, automated)
