@@ -69,7 +69,9 @@ def combined(request: Request) -> str:
 
 
 def caddy(request: Request) -> str:
-    headers = {"User-Agent": [request.agent]} | ({"Referer": [request.referrer]} if request.referrer != "-" else {})
+    headers = {"User-Agent": [request.agent]} | (
+        {"Referer": [request.referrer]} if request.referrer != "-" else {}
+    )
     inner = {"client_ip": request.client, "method": request.method, "host": SITE[8:], "uri": request.url}
     entry = {"ts": request.time + 0.5, "logger": "http.log.access", "request": inner | {"headers": headers}}
     return json.dumps(entry | {"status": request.status}) + "\n"
@@ -105,7 +107,9 @@ def _machines(rng: random.Random, day: int) -> Iterator[Request]:
     for second, page in enumerate(pages):
         yield Request(start + second, "192.0.2.20", page, BROWSERS[1])
     for number in range(10):
-        yield Request(day + rng.randrange(DAY), f"203.0.113.{number}", "/wp-login.php", BROWSERS[1], status=404)
+        yield Request(
+            day + rng.randrange(DAY), f"203.0.113.{number}", "/wp-login.php", BROWSERS[1], status=404
+        )
 
 
 def traffic(

@@ -1,8 +1,10 @@
 """The Python API: learn from logs, read the profiles, label sessions."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from streamgen.client import Queries, StrPath
 from streamgen.drivers import assign as assigning
@@ -13,6 +15,8 @@ from streamgen.errors import StreamgenError
 from streamgen.queries.answers import Answers, Json
 from streamgen.report.files import RESULT_TYPES, check_target, write_result
 from streamgen.settings import Settings
+
+Encoded = TypeVar("Encoded")
 
 
 class Result(Queries):
@@ -38,7 +42,7 @@ def _listed(logs: StrPath | Iterable[StrPath]) -> list[str]:
     return [os.fspath(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
 
 
-def on_cluster(settings: Settings) -> bool:
+def _on_cluster(settings: Settings) -> bool:
     if not settings.workers and not settings.scheduler:
         return False
     try:
@@ -63,10 +67,10 @@ def replay(
     Any setting can be given by its name, as in `replay("access.log", timeout="45m", goal="/checkout")`.
     """
     with Run(Path(state) if state else None, settings) as run:
-        if on_cluster(run.settings):
-            from streamgen.cluster.replay import replay_on_cluster
+        if _on_cluster(run.settings):
+            from streamgen.cluster.jobs import replay_on_cluster
 
-            return Result(replay_on_cluster(run, _listed(logs)))
+            return Result(replay_on_cluster(run, _listed(logs), progress))
         return Result(replaying.replay(run, _listed(logs), progress))
 
 
@@ -74,21 +78,23 @@ def assigned_batches(
     logs: list[str],
     state: Path,
     settings: dict[str, object],
+    encode: Callable[[list[Json]], Encoded],
     *,
     with_client: bool,
     progress: Progress | None = None,
-) -> Iterator[list[Json]]:
+) -> Iterator[Encoded]:
     guide = assigning.saved_guide(state, settings)
-    if on_cluster(guide.settings):
-        from streamgen.cluster.assign import assign_on_cluster
+    if _on_cluster(guide.settings):
+        from streamgen.cluster.jobs import assign_on_cluster
 
-        return assign_on_cluster(logs, guide, with_client=with_client)
-    return assigning.assign(logs, guide, with_client=with_client, progress=progress)
+        return assign_on_cluster(logs, guide, encode, with_client=with_client)
+    return map(encode, assigning.assign(logs, guide, with_client=with_client, progress=progress))
 
 
 def assign(
     logs: StrPath | Iterable[StrPath], state: StrPath, *, with_client: bool = False, **settings: object
 ) -> Iterator[Json]:
     """Each session in the logs, labelled with the state's model. It learns nothing and changes nothing."""
-    batches = assigned_batches(_listed(logs), Path(state), settings, with_client=with_client)
-    return (row for rows in batches for row in rows)
+    return chain.from_iterable(
+        assigned_batches(_listed(logs), Path(state), settings, list, with_client=with_client)
+    )

@@ -97,6 +97,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     workers: Annotated[int, _about("N", "Start a local Dask cluster of N workers.", "forget", ge=0)] = 0
     scheduler: Annotated[str, _about("ADDRESS", "Use this Dask scheduler.", "forget")] = ""
 
+    piece_size: Annotated[int, _about("MB", "Log text in one Dask task.", "forget", ge=1, le=4096)] = 128
+
     # The rows of the `hierarchy` file, so that a state does not depend on the file.
     categories: tuple[tuple[str, str], ...] = ()
 

@@ -1,6 +1,7 @@
 """The commands that read logs."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -73,15 +74,18 @@ def assign(logs: tuple[str, ...], state: Path, output: str | None, with_client: 
         files.check_target(output, files.SESSION_TYPES)
     from streamgen import api
 
-    with options.progress_bar() as progress:
-        batches = api.assigned_batches(
-            list(logs), state, settings, with_client=with_client, progress=progress if output else None
+    form = files.SessionFormat(Path(output or "").suffix.lower(), with_client)
+    with (
+        options.progress_bar() as progress,
+        files.created(output) if output else nullcontext(sys.stdout.buffer) as file,
+    ):
+        shown = progress if output or not sys.stdout.isatty() else None
+        form.write(
+            api.assigned_batches(
+                list(logs), state, settings, form.encode, with_client=with_client, progress=shown
+            ),
+            file,
         )
-        if output:
-            with files.created(output) as file:
-                files.write_sessions(batches, file, Path(output).suffix.lower(), with_client=with_client)
-        else:
-            files.write_sessions(batches, sys.stdout.buffer, ".jsonl", with_client=with_client)
 
 
 @click.command()

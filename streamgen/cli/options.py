@@ -17,7 +17,7 @@ from streamgen.text import printable
 Command = TypeVar("Command", bound=Callable[..., None])
 
 DAEMON_SETTINGS = ("socket", "socket_group", "listen", "checkpoint_every")
-CLUSTER_SETTINGS = ("workers", "scheduler")
+CLUSTER_SETTINGS = ("workers", "scheduler", "piece_size")
 _NAMES = [name for name, _ in described()]
 READING_SETTINGS = tuple(_NAMES[: _NAMES.index("frame")])
 LEARNING_SETTINGS = tuple(_NAMES[: _NAMES.index("sessions")])

@@ -1,7 +1,6 @@
 """The stages, joined: batches of hits in, a learned state out."""
 
 import secrets
-from itertools import groupby
 
 import msgspec
 import numpy as np
@@ -12,7 +11,7 @@ from streamgen.core.names import Names
 from streamgen.core.tally import Missing, Tally
 from streamgen.errors import UsageError
 from streamgen.parsing.parser import key_of_visitor
-from streamgen.profiles.ledger import Ledger
+from streamgen.profiles.ledger import Ledger, Named
 from streamgen.sampling.reservoir import FrameSummary
 from streamgen.sessions.closed import Sessions
 from streamgen.sessions.frames import Frame
@@ -53,17 +52,19 @@ class Engine(msgspec.Struct):
         return self._learn(self.sessionizer.sweep(self.settings))
 
     def _learn(self, swept: Swept) -> Sessions:
-        findings = self.learner.findings
-        stepped = []
-        for frame, summary in zip(swept.frames, self.summaries(swept.frames), strict=True):
-            self.learner.step(summary, self.settings, self.names)
-            stepped.append((findings.fits, findings.model, findings.ids, frame.sessions))
-        for _, group in groupby(stepped, key=lambda entry: entry[0]):  # frames with one model go together
-            _, models, ids, parts = zip(*group, strict=True)
-            self.ledger.record(Sessions.joined(parts), models[0], ids[0], self.names, self.settings)
+        models = self.step(self.summaries(swept.frames))
+        self.ledger.record_frames(swept.frames, models, self.names, self.settings)
+        return swept.closed
+
+    def step(self, summaries: list[FrameSummary]) -> list[Named]:
+        """Learns from frames. Returns the model that each one's sessions are to be counted by."""
+        findings, models = self.learner.findings, []
         if len(self.ledger.history) > _UNTIDY_HISTORY:
             self.ledger.tidy(findings.tracker.identities, self.settings.zone)
-        return swept.closed
+        for summary in summaries:
+            self.learner.step(summary, self.settings, self.names)
+            models.append((findings.model, findings.ids))
+        return models
 
     def summaries(self, frames: list[Frame]) -> list[FrameSummary]:
         return [FrameSummary.of(frame.end, frame.sessions, reservoir_size(self.settings)) for frame in frames]
@@ -75,8 +76,7 @@ class Engine(msgspec.Struct):
         )
 
     def name_ids(self) -> Array:
-        holders = self.sessionizer, self.learner.teaching, self.learner.single
-        return np.concatenate([holder.name_ids() for holder in holders])
+        return np.append(self.sessionizer.name_ids(), self.learner.name_ids())
 
     def reconfigure(self, settings: Settings) -> None:
         """Applies new settings, or refuses those that would not fit what has been counted."""

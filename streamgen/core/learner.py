@@ -5,6 +5,7 @@ import logging
 import msgspec
 import numpy as np
 
+from streamgen.arrays import Array
 from streamgen.model.estimation import FEWEST_SESSIONS, Model, estimate
 from streamgen.model.visits import NameLookup, Visits
 from streamgen.profiles.audience import Audience
@@ -99,6 +100,15 @@ class Learner(msgspec.Struct):
         self.single.add(summary.single, epoch, budget(settings))
         self.taught += summary.teaching.seen
         self.people += summary.teaching.seen + summary.single.seen
+
+    def wanted(self, end: int, sessions: int, settings: Settings) -> int:
+        """A reservoir size that is enough for a coming frame: more of its sessions could not enter the sample."""
+        latest = self.epoch + _half_lives(max(end - self.now, 0), float("inf"), settings)
+        part = 2 ** min(max(self.teaching.bar, self.single.bar) + latest, 0)
+        return min(int(sessions * part) + 1 + SESSIONS_A_FRAME, reservoir_size(settings))
+
+    def name_ids(self) -> Array:
+        return np.append(self.teaching.name_ids(), self.single.name_ids())
 
     def drawn(self, settings: Settings) -> tuple[Drawn, Drawn]:
         """All that is kept: the teaching sessions, and those of one page."""

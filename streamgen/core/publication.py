@@ -35,7 +35,7 @@ class Publication(NamedTuple):
 
 def publish(engine: Engine, *, refit: bool) -> Publication:
     settings, findings = engine.settings, engine.learner.findings
-    frames = engine.sessionizer.provisional(settings)
+    frames = engine.sessionizer.copy().sweep(settings, everything=True).frames
     learner = engine.learner.provisional(engine.summaries(frames), settings)
     doubled = learner.taught >= max(2 * findings.fitted_after, FEWEST_SESSIONS)
     if refit or engine.needs_fit or (doubled and findings.fitted_on < settings.sample_size):
@@ -44,8 +44,13 @@ def publish(engine: Engine, *, refit: bool) -> Publication:
     engine.ledger.tidy(findings.tracker.identities, settings.zone)
     ledger = Ledger()
     ledger.absorb(engine.ledger)
-    pending = Sessions.joined([frame.sessions for frame in frames])
-    ledger.record(pending, findings.model, findings.ids, engine.names, settings)
+    ledger.record_frames(frames, [(findings.model, findings.ids)] * len(frames), engine.names, settings)
+    return describe(engine, learner, ledger)
+
+
+def describe(engine: Engine, learner: Learner, ledger: Ledger) -> Publication:
+    """Changes nothing."""
+    settings, findings = engine.settings, learner.findings
     names = findings.tracker.names
     summary = {
         "automated": ledger.totals.get(ROBOT, 0),

@@ -39,6 +39,10 @@ class Tally(msgspec.Struct):
     def read(self) -> int:
         return sum(self.lines.values())
 
+    @property
+    def understood(self) -> bool:
+        return any(name not in ("header", "malformed") for name in self.lines)
+
     def counts(self) -> dict[str, Any]:
         skipped = {name: self.lines[name] for name in OUTCOMES[1:] if name in self.lines}
         return {"read": self.read, "pages": self.lines.get("page", 0), "skipped": skipped}

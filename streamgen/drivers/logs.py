@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from streamgen.errors import StreamgenError
 from streamgen.parsing.parser import Parser
-from streamgen.sessions.hits import HEADER, MALFORMED, Batch
+from streamgen.sessions.hits import Batch
 from streamgen.sources.discovery import logs_named
 from streamgen.sources.feed import Feed
-from streamgen.sources.identity import Marks
+from streamgen.sources.identity import Mark, Marks
 from streamgen.sources.merging import merged
 from streamgen.sources.reading import RewrittenError
 
@@ -51,15 +51,35 @@ def ahead(items: Iterable[Item], depth: int) -> Iterator[Item]:
             handed.get()
 
 
-def not_a_log(first_line: str) -> StreamgenError:
-    if "\ufffd\ufffd" in first_line[:2]:
-        return StreamgenError(
+def is_growing(name: str) -> bool:
+    return os.path.isfile(name) and time.time() - os.path.getmtime(name) < _STILL_WRITTEN
+
+
+def file_warning(name: str, damage: str, mark: Mark | None) -> str:
+    if damage:
+        return f"{name} is truncated or damaged, so only its start was read ({damage})."
+    return (
+        f"No line of {name} could be read as an access log."
+        if mark and mark.offset and not mark.understood
+        else ""
+    )
+
+
+def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) -> None:
+    """Refuses input in which there were lines, and not one could be read."""
+    if any(mark.understood for mark in marks):
+        return
+    if first_unread.startswith("\ufffd\ufffd"):
+        raise StreamgenError(
             "This is no UTF-8 text. If it is a log in UTF-16, convert it: iconv -f UTF-16 -t UTF-8"
         )
-    return StreamgenError(
-        f"No line could be read as an access log. The first is:\n  {first_line}\n"
-        "If it is one, give its format with --log-format, or for JSON its keys with --json-field."
-    )
+    if first_unread:
+        raise StreamgenError(
+            f"No line could be read as an access log. The first is:\n  {first_unread}\n"
+            "If it is one, give its format with --log-format, or for JSON its keys with --json-field."
+        )
+    if warnings:
+        raise StreamgenError(warnings[0])
 
 
 def unreadable(error: OSError) -> StreamgenError:
@@ -72,27 +92,20 @@ class Logs:
     def __init__(
         self, names: Iterable[str], marks: Marks, parser: Parser, secret: int, *, resumable: bool
     ) -> None:
-        self._feeds, self._sizes = [], []
-        for name in logs_named(names):
-            found = os.stat(name) if os.path.isfile(name) else None
-            growing = resumable and found is not None and time.time() - found.st_mtime < _STILL_WRITTEN
-            self._feeds.append(Feed(name, marks, parser, secret, growing=growing))
-            self._sizes.append(found.st_size if found else 0)
+        files = logs_named(names)
+        self._feeds = [
+            Feed(name, marks, parser, secret, growing=resumable and is_growing(name)) for name in files
+        ]
+        self._sizes = [os.path.getsize(name) if os.path.isfile(name) else 0 for name in files]
         self.read = 0  # lines
 
     def batches(self, progress: Progress | None = None) -> Iterator[tuple[Batch, int]]:
-        """Raises an error at the end if there were lines, and none could be read."""
-        understood, first_unread = False, ""
+        first_unread = ""
         for batch, clock in ahead(self._read(progress), _AHEAD):
             self.read += int(batch.outcomes.sum())
-            understood |= bool(batch.outcomes[:HEADER].any())
-            first_unread = first_unread or (batch.first_unread if batch.outcomes[MALFORMED] else "")
+            first_unread = first_unread or batch.first_unread
             yield batch, clock
-        if not understood and not any(feed.mark and feed.mark.understood for feed in self._feeds):
-            if first_unread:
-                raise not_a_log(first_unread)
-            if damaged := self.warnings():
-                raise StreamgenError(damaged[0])
+        check_understood([feed.mark for feed in self._feeds if feed.mark], first_unread, self.warnings())
 
     def _read(self, progress: Progress | None) -> Iterator[tuple[Batch, int]]:
         done, total, told = [0] * len(self._feeds), sum(self._sizes), 0.0
@@ -121,12 +134,4 @@ class Logs:
                 feed.close()
 
     def warnings(self) -> list[str]:
-        warnings = []
-        for feed in self._feeds:
-            if feed.damage:
-                warnings.append(
-                    f"{feed.name} is truncated or damaged, so only its start was read ({feed.damage})."
-                )
-            elif feed.mark and not feed.mark.understood and feed.mark.offset:
-                warnings.append(f"No line of {feed.name} could be read as an access log.")
-        return warnings
+        return list(filter(None, (file_warning(feed.name, feed.damage, feed.mark) for feed in self._feeds)))

@@ -1,7 +1,6 @@
 """`parse`: shows how each line is read, file by file."""
 
 import logging
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
@@ -9,12 +8,9 @@ from typing import Any
 from streamgen.drivers.logs import unreadable
 from streamgen.pages.naming import with_home
 from streamgen.parsing.parser import Parser
-from streamgen.parsing.recognition import Dialect
-from streamgen.sessions.clock import END, MORE
-from streamgen.sessions.hits import NO_TIME
 from streamgen.settings import Settings
 from streamgen.sources.discovery import logs_named
-from streamgen.sources.feed import CHUNK
+from streamgen.sources.passage import Passage
 from streamgen.sources.reading import Reader
 
 
@@ -32,17 +28,8 @@ def parse(names: Iterable[str], settings: Settings, home: str = "") -> Iterator[
 
 
 def _rows(name: str, parser: Parser) -> Iterator[list[dict[str, Any]]]:
-    dialect, clock, stuck = Dialect(), NO_TIME, False
     with closing(Reader(name)) as reader:
-        while len(chunk := reader.peek(CHUNK, last_line=True)):
-            parsed = parser.parse(
-                chunk, dialect, clock, END if reader.at_end or stuck else MORE, int(time.time())
-            )
-            stuck = not parsed.runs
-            if parsed.runs:
-                yield [row for run in parsed.runs for row in parser.described(parsed, run)]
-                last = parsed.runs[-1]
-                reader.consume(last.size)
-                clock, dialect.directive = last.ends, last.directive
+        for parsed in Passage(reader).chunks(parser):
+            yield [row for run in parsed.runs for row in parser.described(parsed, run)]
         if reader.damage:
             logging.getLogger("streamgen").warning(f"{name} is truncated or damaged ({reader.damage}).")

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, owners_of
 from streamgen.model import rfsc
 from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits, cluster_means
@@ -21,10 +21,12 @@ _LEAST_COSINE = 0.2  # under this with every centre, a session is noise
 _SMOOTHING = 3  # sessions added to each node's count, so that rare nodes do not make directions
 _ABOVE_CHANCE = 1.1  # how far the strongest direction must beat chance's for there to be several interests
 _DISCOUNT = 0.3  # the part of chance's strength taken off every direction
+_WELL_KNOWN = 10  # sessions
 _SMALLEST_PROFILE = 0.005  # of the sample
 
 
 class CovisitCentres(msgspec.Struct, frozen=True, tag="covisit"):
+    paths: csr_array
     node_vectors: Array
     centres: Array
 
@@ -32,7 +34,8 @@ class CovisitCentres(msgspec.Struct, frozen=True, tag="covisit"):
         return len(self.centres)
 
     def closeness(self, visits: Visits, generalization: Generalization) -> Array:
-        cosines: Array = _vectors(_features(visits, generalization), self.node_vectors) @ self.centres.T
+        features = _features(generalization.counts(visits), self.paths)
+        cosines: Array = _unit(features @ self.node_vectors) @ self.centres.T
         return cosines
 
     @property
@@ -46,14 +49,19 @@ class CovisitCentres(msgspec.Struct, frozen=True, tag="covisit"):
 def cluster(
     visits: Visits, weights: Array, generalization: Generalization, settings: Settings
 ) -> CovisitCentres:
-    features = _features(visits, generalization)
-    node_vectors = _node_vectors(visits, features, weights, generalization)
+    counts = generalization.counts(visits)
+    paths = _paths(counts, generalization)
+    features = _features(counts, paths)
+    shuffled = csr_array(
+        (counts.data, np.random.default_rng(0).permutation(counts.indices), counts.indptr), counts.shape
+    )
+    node_vectors = _node_vectors(features, _features(shuffled, paths), weights)
     rows, merged = rfsc.distinct_rows(features, weights)
-    points = _vectors(features[rows], node_vectors)
+    points = _unit(features[rows] @ node_vectors)
     placed = points.any(axis=1)
     points, merged = points[placed], merged[placed]
     if not len(points):
-        return CovisitCentres(node_vectors, points)
+        return CovisitCentres(paths, node_vectors, points)
 
     def relation(rows: slice, start: int = 0) -> Array:
         block: Array = points[start:] @ points[rows].T
@@ -62,17 +70,52 @@ def cluster(
 
     floor = max(3, _SMALLEST_PROFILE * len(visits))
     rule = rfsc.Rule(GAMMA, reach=1.25, reject=0.01, floor=floor, grounded=True)
-    centres = points[rfsc.centres(relation, merged, rule, settings.max_profiles)]
-    for _ in range(2):
-        cosines = points @ centres.T
-        best = cosines.max(axis=1)
-        labels = np.where(best > _LEAST_COSINE, cosines.argmax(axis=1), -1)
-        centres = _unit(cluster_means(labels, merged * best**2, len(centres)) @ points).astype(np.float32)
-    return CovisitCentres(node_vectors, centres[centres.any(axis=1)])
+    centres, sizes = _recentred(
+        points[rfsc.centres(relation, merged, rule, settings.max_profiles)], points, merged
+    )
+    centres, sizes = _recentred(centres[~_mixtures(centres, sizes)], points, merged)
+    return CovisitCentres(paths, node_vectors, centres)
 
 
-def _features(visits: Visits, generalization: Generalization) -> csr_array:
-    features = generalization.counts(visits) @ generalization.ancestry
+def _recentred(centres: Array, points: Array, weights: Array) -> tuple[Array, Array]:
+    """Each centre moved to the mean of its members, the closer ones counting more, and its members' weight."""
+    cosines = points @ centres.T
+    best = cosines.max(axis=1)
+    labels = np.where(best > _LEAST_COSINE, cosines.argmax(axis=1), -1)
+    means = _unit(cluster_means(labels, weights * best**2, len(centres)) @ points).astype(np.float32)
+    sizes = np.bincount(labels + 1, weights, len(centres) + 1)[1:]
+    return means[sizes > 0], sizes[sizes > 0]
+
+
+def _mixtures(centres: Array, sizes: Array) -> Array:
+    """The small centres that lie between two large ones. Some visitors always stray into a second interest."""
+    cosines = centres @ centres.T
+    mixed = np.zeros(len(centres), np.bool_)
+    for centre, size in enumerate(sizes):
+        large = np.flatnonzero(sizes > 5 * size)
+        one, other, between = (
+            cosines[centre, large, None],
+            cosines[centre, large],
+            cosines[np.ix_(large, large)],
+        )
+        # Its projection on the plane of each pair, where that falls between the two.
+        inside = (one > between * other) & (other > between * one) & (between < 0.99)
+        squared = (one**2 + other**2 - 2 * between * one * other) / np.maximum(1 - between**2, 1e-6)
+        mixed[centre] = (inside & (squared > 0.9)).any()
+    return mixed
+
+
+def _paths(counts: csr_array, generalization: Generalization) -> csr_array:
+    """Nodes by nodes: each node's path. A page that is often seen speaks for itself, and leans less on its folders."""
+    paths = generalization.ancestry.copy()
+    rows = owners_of(paths.indptr)
+    seen = np.bincount(counts.indices, counts.data, len(generalization.nodes))
+    paths.data *= np.where(rows == paths.indices, 1, 0.3 + 0.7 / (1 + seen[rows] / _WELL_KNOWN))
+    return paths
+
+
+def _features(counts: csr_array, paths: csr_array) -> csr_array:
+    features = counts @ paths
     features.data = 1 - np.exp(-features.data)  # Hasan 3.4
     return features
 
@@ -82,25 +125,17 @@ def _unit(rows: Array) -> Array:
     return rows
 
 
-def _vectors(features: csr_array, node_vectors: Array) -> Array:
-    return _unit(features @ node_vectors)
-
-
-def _node_vectors(
-    visits: Visits, features: csr_array, weights: Array, generalization: Generalization
-) -> Array:
+def _node_vectors(features: csr_array, shuffled: csr_array, weights: Array) -> Array:
     counts = np.bincount(features.indices, minlength=features.shape[1])
     shared = np.flatnonzero(counts > 1)
     strengths, directions = _spectrum(features[:, shared], weights, _DIMENSIONS)
-    pages = np.random.default_rng(0).permutation(visits.seen.indices)
-    shuffled = _features(Visits(visits.seen.indptr, pages, pages, visits.urls), generalization)
     chance = _spectrum(shuffled[:, shared], weights, 1)[0].max(initial=0)
     if strengths.max(initial=0) <= _ABOVE_CHANCE * chance + 1e-4:  # one interest: all known pages are alike
         return (counts[:, None] > 0).astype(np.float32)
     strengths = strengths - _DISCOUNT * chance
     vectors = directions[:, strengths > 0] * strengths[strengths > 0]
     # A mild lift for short vectors and rare nodes, so that a few popular pages do not decide every session.
-    rarity = np.log(len(visits) / counts[shared]).clip(0.01)
+    rarity = np.log(len(weights) / counts[shared]).clip(0.01)
     vectors *= (rarity**0.15 / (np.linalg.norm(vectors, axis=1) + 1e-9) ** 0.3)[:, None]
     node_vectors = np.zeros((len(counts), vectors.shape[1]), np.float32)
     node_vectors[shared] = vectors
@@ -108,13 +143,14 @@ def _node_vectors(
 
 
 def _spectrum(features: csr_array, weights: Array, count: int) -> tuple[Array, Array]:
-    """The largest squared singular values of the normalized 0/1 matrix, less popularity, with their vectors."""
+    """The largest squared singular values of the normalized matrix, less popularity, with their vectors."""
     if not features.nnz:
         return np.empty(0), np.empty((features.shape[1], 0))
-    sizes = np.diff(features.indptr)
-    totals = np.bincount(features.indices, weights.repeat(sizes), features.shape[1])
-    row_scale, column_scale = np.sqrt(weights / np.maximum(sizes, 1)), (totals + _SMOOTHING) ** -0.5
-    values = (row_scale.repeat(sizes) * column_scale[features.indices]).astype(np.float32)
+    rows, present = owners_of(features.indptr), np.minimum(features.data / (1 - np.exp(-1)), 1)
+    sizes = np.bincount(rows, present, len(weights))
+    totals = np.bincount(features.indices, weights[rows] * present, features.shape[1])
+    row_scale, column_scale = np.sqrt(weights / np.maximum(sizes, 1e-9)), (totals + _SMOOTHING) ** -0.5
+    values = (present * row_scale[rows] * column_scale[features.indices]).astype(np.float32)
     matrix = csr_array((values, features.indices, features.indptr), features.shape)
     popularity = (totals * column_scale / np.sqrt(totals.sum())).astype(np.float32)
     transposed = matrix.T.tocsr()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from scipy.sparse import csr_array
 
 from streamgen.arrays import Array, lengths_of
 from streamgen.model import birch, classic, covisit
@@ -66,21 +67,25 @@ def lessons(visits: Visits, weights: Array, settings: Settings) -> tuple[Visits,
     return visits, weights / weights.mean() if len(rows) else weights
 
 
+def usage(visits: Visits, weights: Array, whole: Generalization, settings: Settings) -> csr_array:
+    """Clusters the sample as it is, and gives each cluster's support of each URL (Hasan 3.2.1)."""
+    rough = Model(whole, CLUSTERERS[settings.method](visits, weights, whole, settings), 0.0)
+    labels = rough.assign(visits).labels if len(rough.centres) else np.zeros(len(visits), np.int64)
+    return visits.supports(labels, weights, max(len(rough.centres), 1))
+
+
 def generalize(visits: Visits, weights: Array, settings: Settings) -> tuple[Generalization, float | None]:
     """The generalization that the settings ask for, and for `usage` the threshold that it took."""
     whole = Generalization.keeping(visits.urls, Hierarchy(settings.categories))
     how, _, level = settings.generalization.partition(":")
     if how != "usage":
         return (whole.to_level(int(level)) if level else whole), None
-    rough = Model(whole, CLUSTERERS[settings.method](visits, weights, whole, settings), 0.0)
-    if not len(rough.centres):
-        return whole, None
-    supports = visits.supports(rough.assign(visits).labels, weights, len(rough.centres))
+    supports = usage(visits, weights, whole, settings)
     if settings.compression:
         mu = mu_for_ratio(whole, visits.urls, supports, settings.compression)
     else:
         mu = (
-            min(settings.min_weight * len(rough.centres) / len(visits), 1)
+            min(settings.min_weight * supports.shape[0] / len(visits), 1)
             if settings.min_weight
             else settings.mu
         )

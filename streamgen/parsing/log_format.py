@@ -27,9 +27,17 @@ _NGINX = {
 _APACHE = {"h": "client", "a": "client", "r": "request", "m": "method", "U": "url", "q": "query"}
 _APACHE |= {"s": "status", "v": "host", "V": "host"}
 _W3C = {
-    **{"date": "date", "time": "time", "c-ip": "client", "cs-method": "method", "sc-status": "status"},
-    **{"cs-uri-stem": "url", "cs-uri": "url", "cs-uri-query": "query", "cs(user-agent)": "agent"},
-    **{"cs(referer)": "referrer", "cs(referrer)": "referrer"},
+    "date": "date",
+    "time": "time",
+    "c-ip": "client",
+    "cs-method": "method",
+    "sc-status": "status",
+    "cs-uri-stem": "url",
+    "cs-uri": "url",
+    "cs-uri-query": "query",
+    "cs(user-agent)": "agent",
+    "cs(referer)": "referrer",
+    "cs(referrer)": "referrer",
     **dict.fromkeys(("cs-host", "cs(host)", "x-host-header"), "host"),
     **dict.fromkeys(("x-forwarded-for", "cs(x-forwarded-for)", "originalip"), "forwarded"),
 }

@@ -123,7 +123,10 @@ class Describer:
         """The commonest pages of the sessions that fit no profile."""
         weights = self._audience.weights * (self._audience.labels == NOISE)
         supports = weights @ self._visits.seen / max(weights.sum(), 1)
-        return [{"url": self._url(n), "support": round(float(supports[n]), 4)} for n in largest(supports - 1e-4, _OTHERS)]
+        return [
+            {"url": self._url(n), "support": round(float(supports[n]), 4)}
+            for n in largest(supports - 1e-4, _OTHERS)
+        ]
 
     def _goal(self, members: Array, key: str, number: int, goal: str, ledger: Ledger) -> dict[str, Any]:
         """From the sample, which today's model assigned, unless the ledger has far more sessions."""
@@ -141,7 +144,9 @@ class Describer:
         tree, (supports, site) = self._audience.tree, self._audience.node_supports
         children = np.bincount(tree.parents[1:], minlength=len(tree.nodes))
         # A folder that most visits enter tells no profiles apart, so its contents stand in for it.
-        opened = (children > 0) & ((site > 0.3) | np.array([name.endswith(("{id}", "{date}")) for name in tree.nodes]))
+        opened = (children > 0) & (
+            (site > 0.3) | np.array([name.endswith(("{id}", "{date}")) for name in tree.nodes])
+        )
         hidden = tree.ancestry @ (~opened).astype(np.float32) - ~opened > 0
         interest = np.sqrt(self._audience.shares) @ supports**2
         chosen = sorted(

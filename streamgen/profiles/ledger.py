@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from streamgen.arrays import Array
 from streamgen.model.estimation import NOISE, Model
 from streamgen.model.visits import NameLookup, Visits
 from streamgen.sessions.closed import DUE, Sessions
+from streamgen.sessions.frames import Frame
 from streamgen.sessions.hits import AUTOMATED, FIRST_GOAL
 from streamgen.settings import Settings
 from streamgen.text import DAY, HOUR, iso
@@ -20,6 +22,7 @@ _HOURS_KEPT, _DAYS_KEPT = 4 * DAY, 400 * DAY
 _CHUNK = 50_000  # sessions assigned at once
 
 Counts = dict[str, int]
+Named = tuple[Model | None, list[str]]  # a model, and the ids of its profiles
 
 
 def _add(into: Counts, counts: Iterable[tuple[str, int]]) -> None:
@@ -41,9 +44,15 @@ class Ledger(msgspec.Struct):
     totals: Counts = msgspec.field(default_factory=dict)
     goals: dict[str, tuple[Counts, Counts]] = msgspec.field(default_factory=dict)  # sessions, and conversions
 
-    def record(
-        self, sessions: Sessions, model: Model | None, ids: list[str], names: NameLookup, settings: Settings
+    def record_frames(
+        self, frames: list[Frame], models: list[Named], names: NameLookup, settings: Settings
     ) -> None:
+        for _, group in groupby(zip(frames, models, strict=True), key=lambda pair: id(pair[1][0])):
+            same_model, (named, *_) = zip(*group, strict=True)
+            self._record(Sessions.joined([frame.sessions for frame in same_model]), named, names, settings)
+
+    def _record(self, sessions: Sessions, named: Named, names: NameLookup, settings: Settings) -> None:
+        model, ids = named
         keys = [*ids, ROBOT, NO_PROFILE]
         for start in range(0, len(sessions), _CHUNK):
             part = sessions.between(start, start + _CHUNK)

@@ -5,6 +5,8 @@ visit votes for the pages near it in other visits: the latest page loudest, the 
 visits that share more with the asking one count more. The visit's profiles and plain popularity fill in.
 """
 
+import json
+import os
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,8 +16,6 @@ from scipy.sparse import csr_array
 
 from streamgen.arrays import Array, largest, lengths_of, offsets_of, owners_of
 from streamgen.model.visits import Visits
-
-import os, json
 
 P = dict(
     ctx=6, occ=500, win=5, fade=0.5, back=0.3, dist=1.0, boost=2.0, prof=0.15, pop=0.02, prior=2.0, rarity=0.0

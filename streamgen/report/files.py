@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 import msgspec
 
@@ -99,41 +99,45 @@ def _escaped(row: Json) -> bytes:
     return json.dumps(row, separators=(",", ":")).replace("\x7f", "\\u007f").encode() + b"\n"
 
 
-def write_sessions(batches: Iterable[list[Json]], file: IO[bytes], kind: str, *, with_client: bool) -> None:
-    columns = [
-        "start",
-        "end",
-        "pages",
-        "profile",
-        "membership",
-        "automated",
-        *(["client"] if with_client else []),
-    ]
-    if kind == ".parquet":
-        _write_parquet(batches, file, columns)
-        return
-    if kind == ".csv":
-        file.write(_csv([columns]))
-    for rows in batches:
-        if kind == ".csv":
+class SessionFormat(NamedTuple):
+    """Encoding is apart from writing, so that a cluster's workers can do it."""
+
+    extension: str
+    with_client: bool
+
+    @property
+    def _columns(self) -> list[str]:
+        return ["start", "end", "pages", "profile", "membership", "automated", *["client"] * self.with_client]
+
+    def encode(self, rows: list[Json]) -> Any:
+        if self.extension == ".parquet":
+            return _arrow_table(rows, self._columns)
+        if self.extension == ".csv":
             spaced = (
                 row | {"pages": " ".join(page.replace(" ", "%20") for page in row["pages"])} for row in rows
             )
-            file.write(_csv([row[column] for column in columns] for row in spaced))
-        else:
-            file.write(json_lines(rows))
+            return _csv([row[column] for column in self._columns] for row in spaced)
+        return json_lines(rows)
+
+    def write(self, encoded: Iterable[Any], file: IO[bytes]) -> None:
+        if self.extension == ".parquet":
+            from pyarrow.parquet import ParquetWriter  # slow to import
+
+            with ParquetWriter(file, self.encode([]).schema, compression="zstd") as writer:
+                for table in encoded:
+                    writer.write_table(table)
+            return
+        if self.extension == ".csv":
+            file.write(_csv([self._columns]))
+        for part in encoded:
+            file.write(part)
 
 
-def _write_parquet(batches: Iterable[list[Json]], file: IO[bytes], columns: list[str]) -> None:
+def _arrow_table(rows: list[Json], columns: list[str]) -> Any:
     import pyarrow as pa  # slow to import
-    import pyarrow.parquet as pq
 
     types = {"pages": pa.list_(pa.string()), "membership": pa.float64(), "automated": pa.bool_()}
     given = [(name, types.get(name, pa.string())) for name in columns]
     given.append(("memberships", pa.map_(pa.string(), pa.float64())))
-    stored = pa.schema(
-        [(name, pa.timestamp("ms", "UTC") if name in ("start", "end") else kind) for name, kind in given]
-    )
-    with pq.ParquetWriter(file, stored, compression="zstd") as writer:
-        for rows in batches:
-            writer.write_table(pa.Table.from_pylist(rows, pa.schema(given)).cast(stored))
+    stored = [(name, pa.timestamp("ms", "UTC") if name in ("start", "end") else kind) for name, kind in given]
+    return pa.Table.from_pylist(rows, pa.schema(given)).cast(pa.schema(stored))

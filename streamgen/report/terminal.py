@@ -16,8 +16,10 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, spaced: bool = False) -> None:
-    """A header that starts with > is a column of figures."""
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], *, spaced: bool = False, wide: bool = False
+) -> None:
+    """A header that starts with > is a column of figures. A `wide` table is never squeezed."""
     from rich import box  # most queries print no table, and should not wait for it
     from rich.console import Console
     from rich.table import Column, Table
@@ -40,7 +42,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, spaced: bool
     for row in rows:
         grid.add_row(*(Text("\n".join(map(printable, cell.split("\n")))) for cell in row))
     console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
+    if wide or not console.is_terminal:
         console.width = _PIPED_WIDTH
     with console.capture() as captured:
         console.print(grid)

@@ -5,6 +5,7 @@ bounds follow from counts per minute alone, which add up across machines.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -28,6 +29,7 @@ class Bounds(NamedTuple):
 
     end: int
     habits: Array
+    sessions: int
 
 
 class Frame(NamedTuple):
@@ -72,25 +74,26 @@ class Framer(msgspec.Struct):
             start = int(minutes.searchsorted(end // MINUTE))
             added = totals[start] - before
             self.habits = self.habits * 0.5 ** (added[robots.ALL] / _HABIT_MEMORY) + added
-            yield Bounds(end, self.habits * (not settings.keep_robots))
+            yield Bounds(end, self.habits * (not settings.keep_robots), int(added[robots.ALL]))
+
+    def hold(self, closed: Sessions) -> None:
+        self.waiting = Sessions.joined([self.waiting, closed])
+        due = self.waiting.facts[:, DUE]
+        if (due[1:] < due[:-1]).any():
+            self.waiting = self.waiting.take(np.argsort(due, kind="stable"))
+
+    def release(self, plan: list[Bounds]) -> list[Frame]:
+        waiting = self.waiting
+        stops = [0, *waiting.facts[:, DUE].searchsorted([bounds.end for bounds in plan]).tolist()]
+        self.waiting = waiting.take(np.arange(stops[-1], len(waiting))) if plan else waiting
+        return [
+            Frame(bounds.end, robots.with_verdicts(waiting.between(start, stop), bounds.habits))
+            for bounds, (start, stop) in zip(plan, pairwise(stops), strict=True)
+        ]
 
     def add(self, closed: Sessions, settings: Settings, complete: int) -> list[Frame]:
         """Takes closed sessions. Every session due before `complete` must have come by now."""
-        waiting = Sessions.joined([self.waiting, closed])
-        due = waiting.facts[:, DUE]
-        if (due[1:] < due[:-1]).any():
-            waiting = waiting.take(np.argsort(due, kind="stable"))
-        if len(waiting) > 4 * _CROWDED and waiting.facts[_CROWDED, DUE] >= complete:
+        self.hold(closed)
+        if len(self.waiting) > 4 * _CROWDED and self.waiting.facts[_CROWDED, DUE] >= complete:
             complete = END_OF_TIME  # sessions that closed early, with the clock standing still
-        plan = list(self.plan(*count_by_minute(waiting), settings, complete))
-        frames = split(waiting, plan)
-        self.waiting = waiting.take(np.arange(sum(len(frame.sessions) for frame in frames), len(waiting)))
-        return frames
-
-
-def split(sessions: Sessions, plan: list[Bounds]) -> list[Frame]:
-    stops = sessions.facts[:, DUE].searchsorted([bounds.end for bounds in plan]).tolist()
-    return [
-        Frame(bounds.end, robots.with_verdicts(sessions.between(start, stop), bounds.habits))
-        for bounds, start, stop in zip(plan, [0, *stops], stops, strict=False)
-    ]
+        return self.release(list(self.plan(*count_by_minute(self.waiting), settings, complete)))

@@ -60,23 +60,30 @@ class Sessionizer(msgspec.Struct):
     def watermark(self, settings: Settings) -> int:
         return self.clock - int(seconds(settings.lateness))
 
+    def complete(self, settings: Settings) -> int:
+        """Every session due before this has closed."""
+        return self.watermark(settings) - int(seconds(settings.timeout))
+
+    def is_behind(self, clock: int, settings: Settings) -> bool:
+        return NO_TIME != clock < self.watermark(settings)
+
     def advance(self, clock: int) -> None:
         self.clock = max(self.clock, clock)
         self.latest = max(self.latest, clock)
 
     def feed(self, batch: Batch, clock: int, settings: Settings) -> Iterator[Swept]:
         """Takes a batch that no other log has lines before, after which every log has reached `clock`."""
-        if NO_TIME != batch.begins < self.watermark(settings):
-            yield self._rewind(batch.begins, settings)
+        if self.is_behind(batch.begins, settings):
+            yield self._framed(self.rewind(batch.begins, settings), settings, END_OF_TIME)
         self.advance(batch.begins)
-        self._add(batch.hits, settings)
+        self.add(batch.hits, settings)
         self.advance(clock)
         self.reached = max(self.reached, batch.ends)
         # Once the new hits outnumber the old, so that each is handled about twice.
         if self.unswept >= max(_WORTH_A_SWEEP, len(self.piles[0])):
             yield self.sweep(settings)
 
-    def _add(self, hits: Array, settings: Settings) -> None:
+    def add(self, hits: Array, settings: Settings) -> None:
         watermark = self.watermark(settings)
         if len(late := np.flatnonzero(hits[:, DUE] < watermark)):
             hits = hits.copy()
@@ -90,34 +97,31 @@ class Sessionizer(msgspec.Struct):
         return sum(map(len, self.piles[1:]))
 
     def sweep(self, settings: Settings, *, everything: bool = False) -> Swept:
-        watermark = END_OF_TIME if everything else self.watermark(settings)
-        return self._sweep(
-            settings, watermark, END_OF_TIME if everything else watermark - int(seconds(settings.timeout))
+        closed = self.close(settings, everything=everything)
+        return self._framed(closed, settings, END_OF_TIME if everything else self.complete(settings))
+
+    def _framed(self, closed: Sessions, settings: Settings, complete: int) -> Swept:
+        return Swept(closed, self.framer.add(closed, settings, complete))
+
+    def close(self, settings: Settings, *, everything: bool = False) -> Sessions:
+        result = cut_and_mark(
+            np.concatenate(self.piles), END_OF_TIME if everything else self.watermark(settings), settings
         )
-
-    def _rewind(self, clock: int, settings: Settings) -> Swept:
-        """Starts a backfill. Sessions that are open at the latest time wait for the clock to come back."""
-        self.clock = self.latest
-        swept = self._sweep(settings, self.watermark(settings), END_OF_TIME)
-        self.clock = self.reached = clock
-        return swept
-
-    def provisional(self, settings: Settings) -> list[Frame]:
-        """The frames that there would be if every session closed now. Changes nothing."""
-        return (
-            msgspec.structs.replace(self, framer=copy.copy(self.framer))
-            .sweep(settings, everything=True)
-            .frames
-        )
-
-    def _sweep(self, settings: Settings, watermark: int, complete: int) -> Swept:
-        result = cut_and_mark(np.concatenate(self.piles), watermark, settings)
         self.piles = [result.open_hits]
         self.open = result.open_sessions
         self.closed += len(result.closed)
         self.closed_early += result.closed_early
-        frames = self.framer.add(result.closed, settings, complete)
-        return Swept(result.closed, frames)
+        return result.closed
+
+    def rewind(self, clock: int, settings: Settings) -> Sessions:
+        """Starts a backfill. Sessions that are open at the latest time wait for the clock to come back."""
+        self.clock = self.latest
+        closed = self.close(settings)
+        self.clock = self.reached = clock
+        return closed
+
+    def copy(self) -> "Sessionizer":
+        return msgspec.structs.replace(self, piles=list(self.piles), framer=copy.copy(self.framer))
 
     def pages_of(self, visitor: int, settings: Settings) -> list[int]:
         """The pages of a visitor's latest open session, in order."""

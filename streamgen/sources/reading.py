@@ -43,7 +43,7 @@ class Reader:
         self._seeks = self.reopens and not self.compressed
         self._buffer = np.empty(0, np.uint8)
         self._start = self._end = 0
-        self._dropped = 0  # bytes of the first line that are no longer in the buffer
+        self.dropped = 0  # bytes of the first line that are no longer in the buffer
         self._last_read = b""
         self.offset = 0
         self.seam = b""
@@ -57,7 +57,7 @@ class Reader:
     @property
     def held(self) -> int:
         """Bytes that have been read and not consumed."""
-        return self._end - self._start + self._dropped
+        return self._end - self._start + self.dropped
 
     def peek(self, size: int, *, last_line: bool = False) -> memoryview:
         """About `size` bytes of whole lines. With `last_line`, the file's end also ends a line."""
@@ -73,7 +73,7 @@ class Reader:
                 # Keeps only enough to see that the line is too long, unless it is mostly a hole of NULs.
                 kept = _NULS.sub(b"\0", data.tobytes())[-(MAX_LINE + SEAM) :]
                 data[: len(kept)] = np.frombuffer(kept, np.uint8)
-                self._end, self._dropped = self._start + len(kept), self._dropped + len(data) - len(kept)
+                self._end, self.dropped = self._start + len(kept), self.dropped + len(data) - len(kept)
             if self.at_end:
                 return data[:0].data
             size = min(2 * (self._end - self._start) + size, 2 * MAX_LINE)
@@ -81,20 +81,20 @@ class Reader:
     def consume(self, size: int) -> None:
         passed = self._buffer[max(self._start, self._start + size - SEAM) : self._start + size].tobytes()
         self.seam = (self.seam + passed)[-SEAM:].rpartition(b"\0")[2]
-        self.offset += size + self._dropped
-        self._start, self._dropped = self._start + size, 0
+        self.offset += size + self.dropped
+        self._start, self.dropped = self._start + size, 0
 
     def skip_to(self, offset: int) -> bool:
         """Goes forward to an offset, if the file reaches that far."""
         if self._seeks and offset - SEAM > self.offset + self.held:
             self._file.seek(offset - SEAM)
             self.offset, self.seam, self._last_read = offset - SEAM, b"", b""
-            self._start = self._end = self._dropped = 0
+            self._start = self._end = self.dropped = 0
         while self.offset < offset:
             self._fill(min(offset - self.offset, MAX_LINE))
             if self._start == self._end:
                 return False
-            self.consume(max(0, min(offset - self.offset - self._dropped, self._end - self._start)))
+            self.consume(max(0, min(offset - self.offset - self.dropped, self._end - self._start)))
         return self.offset == offset
 
     def _fill(self, size: int) -> None:

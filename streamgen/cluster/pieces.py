@@ -1,0 +1,183 @@
+"""The tasks that read: they cut files into pieces, and parse a piece into hits for each shard."""
+
+import threading
+import time
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from streamgen.arrays import Array
+from streamgen.core.tally import Tally
+from streamgen.parsing.parser import Parser
+from streamgen.parsing.recognition import Dialect
+from streamgen.sessions.clock import END
+from streamgen.sessions.hits import END_OF_TIME, NO_TIME, PAGE, SOURCE, TIME, VISITOR, no_hits
+from streamgen.settings import Settings
+from streamgen.sources.feed import Feed
+from streamgen.sources.identity import HEAD_BYTES, Mark, Marks, digest
+from streamgen.sources.passage import Passage
+from streamgen.sources.reading import Reader
+
+_KEPT_OPEN = 64
+
+# Readers that a task left in the middle of an archive. The next piece is sent to the same worker, and only if
+# that fails does it decompress from the start.
+_left_open: dict[tuple[int, str, int], Reader] = {}
+
+
+class Reading(NamedTuple):
+    """How every task of a job reads."""
+
+    settings: Settings
+    secret: int
+    home: str
+    keep_clients: bool
+    shards: int
+    piece_size: int
+
+    def parser(self) -> Parser:
+        return _parser(self, threading.get_ident())
+
+
+@lru_cache(maxsize=16)
+def _parser(reading: Reading, _thread: int) -> Parser:
+    return Parser(reading.settings, reading.secret, reading.home, keep_clients=reading.keep_clients)
+
+
+@dataclass(frozen=True)
+class Piece:
+    name: str
+    start: int
+    stop: int  # END_OF_TIME for a file's last piece, which gives rise to another if it is too long
+    begins: int
+    size: int  # a guess
+    growing: bool
+    clock: int = NO_TIME
+    directive: str = ""
+    worker: str = ""
+
+
+class Part(NamedTuple):
+    hits: Array
+    names: dict[int, str]
+
+
+class Outcome(NamedTuple):
+    tally: Tally
+    missing: Array
+    viewed: Array  # each page's last view, as a hit
+    end: Mark  # where the reader stood, without a head
+    rest: Piece | None
+    damage: str
+
+
+def names_of(ids: Array, table: dict[int, str]) -> dict[int, str]:
+    ordered = np.sort(ids, axis=None)
+    return {key: table[key] for key in ordered[(np.diff(ordered, prepend=0) != 0) & (ordered != 0)].tolist()}
+
+
+def shard_of(hits: Array, shards: int) -> Array:
+    """By the key's high bits; the sessionizer's table goes by its low ones."""
+    shard: Array = (hits[:, VISITOR] >> 40) % shards
+    return shard
+
+
+def identify(name: str, growing: bool, reading: Reading) -> tuple[list[int], str, int, str]:
+    """A file's head, the host that it would choose as home, its first time, and any damage."""
+    parser = Parser(reading.settings, reading.secret) if not reading.home else reading.parser()
+    with closing(Feed(name, Marks(), parser, reading.secret, growing=growing)) as feed:
+        begins = feed.begins()
+        return (feed.mark.head if feed.mark else []), parser.namer.home, begins or NO_TIME, feed.damage
+
+
+def survey(name: str, growing: bool, known: list[Mark], reading: Reading) -> tuple[int | None, list[Piece]]:
+    """Which of the known marks is this file's, if any, and the pieces that are still to be read."""
+    marks = Marks({mark.head[0]: list(known) for mark in known[:1]})
+    with closing(Feed(name, marks, reading.parser(), reading.secret, growing=growing)) as feed:
+        begins, mark, reader = feed.begins(), feed.mark, feed.reader
+        index = next((index for index, other in enumerate(known) if other is mark), None)
+        if begins is None or not mark or not reader:
+            return index, []
+        size = reader.raw.seek(0, 2)
+        pieces = [
+            Piece(
+                name,
+                mark.offset,
+                END_OF_TIME,
+                begins,
+                size - mark.offset,
+                growing,
+                mark.clock,
+                mark.directive,
+            )
+        ]
+        if reader.compressed:
+            return index, [replace(pieces[0], size=10 * size)]
+        if any("W3C" in form for form in feed.take().formats):  # its fields can change on any line
+            return index, pieces
+    for offset in range(
+        pieces[0].start + reading.piece_size, size - reading.piece_size // 4, reading.piece_size
+    ):
+        with closing(Reader(name)) as reader:
+            reader.skip_to(offset)
+            reader.consume(bytes(reader.peek(HEAD_BYTES)).find(b"\n") + 1)
+            start = reader.offset
+            runs = (
+                reading.parser()
+                .parse(reader.peek(HEAD_BYTES), Dialect(), NO_TIME, END, int(time.time()))
+                .runs
+            )
+        if runs and runs[0].begins != NO_TIME and max(offset, pieces[-1].start) < start:
+            pieces[-1] = replace(pieces[-1], stop=start, size=start - pieces[-1].start)
+            pieces.append(
+                Piece(name, start, END_OF_TIME, runs[0].begins, size - start, growing, runs[0].begins)
+            )
+    return index, pieces
+
+
+def parse(piece: Piece, reading: Reading) -> tuple[Outcome, list[Part]]:
+    reader = _left_open.pop((reading.secret, piece.name, piece.start), None) or Reader(piece.name)
+    reader.skip_to(piece.start)
+    parser, passage = (
+        reading.parser(),
+        Passage(reader, piece.stop, piece.growing, piece.clock, Dialect(piece.directive)),
+    )
+    tally, found, missing, tables, rest = Tally(), [no_hits()], [no_hits()], {}, None
+    for parsed in passage.chunks(parser):
+        for batch in (parser.batch(parsed, run) for run in parsed.runs):
+            tally.absorb(Tally.of(batch))
+            found.append(batch.hits)
+            missing.append(batch.missing)
+            tables[id(batch.names)] = batch.names
+        if (
+            piece.stop == END_OF_TIME
+            and reader.offset - piece.start >= reading.piece_size
+            and not reader.at_end
+        ):
+            clock, directive = passage.clock, passage.dialect.directive
+            rest = replace(piece, start=reader.offset, begins=clock, clock=clock, directive=directive)
+            break
+    end = Mark(
+        [], reader.offset, digest(reader.seam, reading.secret), passage.clock, passage.dialect.directive
+    )
+    if rest and len(_left_open) < _KEPT_OPEN:
+        _left_open[reading.secret, piece.name, rest.start] = reader
+    else:
+        reader.close()
+    hits = np.concatenate(found)
+    table = {key: name for names in tables.values() for key, name in names.items()}
+    shards = shard_of(hits, reading.shards)
+    parts = [hits.take(np.flatnonzero(shards == shard), axis=0) for shard in range(reading.shards)]
+    outcome = Outcome(tally, np.concatenate(missing), _last_views(hits), end, rest, reader.damage)
+    return outcome, [Part(part, names_of(part[:, PAGE : SOURCE + 1], table)) for part in parts]
+
+
+def _last_views(hits: Array) -> Array:
+    pages, index = np.unique(hits[:, PAGE], return_inverse=True)
+    views = np.zeros((len(pages), hits.shape[1]), np.int64)
+    views[:, PAGE] = pages
+    np.maximum.at(views[:, TIME], index, hits[:, TIME])
+    return views

@@ -1,0 +1,1 @@
+"""`streamgen evaluate`: the methods and generalizations side by side, on anyone's log."""
