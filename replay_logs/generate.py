@@ -1,37 +1,21 @@
 """Writes the synthetic logs in this folder. No line is a real visitor's.
 
 The site is a made-up garden centre, and the addresses come from the range kept for benchmarks.
-Run it from the project's root: python replay_logs/generate.py
+Run it from the project's root: python -m replay_logs.generate
 """
 
 import gzip
-import json
 import math
 import random
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from replay_logs.formats import BROWSERS, SITE, Request, caddy, combined
+
 START = 1_743_379_200  # Monday 2025-03-31T00:00:00Z
 DAY = 86_400
-SITE = "https://garden.example"
-BROWSERS = [
-    "Mozilla/5.0 (X11; Linux x86_64; rv:136.0) Gecko/20100101 Firefox/136.0",
-    "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/134.0.0.0 Safari/537.36",
-    "Mozilla/5.0 (iPhone; CPU iPhone OS 18_3 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148",
-]
 CRAWLER = "Mozilla/5.0 (compatible; ExampleBot/2.1; +https://crawler.example/about)"
-
-
-class Request(NamedTuple):
-    time: int
-    client: str
-    url: str
-    agent: str = BROWSERS[0]
-    referrer: str = "-"
-    status: int = 200
-    method: str = "GET"
 
 
 class Interest(NamedTuple):
@@ -58,23 +42,6 @@ INTERESTS = [
     Interest(1, ["/blog/no-dig-in-clay", "/blog/hot-compost", "/blog/leaf-mould", "/blog/worm-bins"], "forum.example"),
     Interest(4, ["/blog/late-frost-warning", "/blog/fleece-or-cloche", "/shop/frost-fleece"], "news.example", 0.1, (6.3, 99)),
 ]  # fmt: skip
-
-
-def combined(request: Request) -> str:
-    stamp = time.strftime("%d/%b/%Y:%H:%M:%S +0000", time.gmtime(request.time))
-    return (
-        f'{request.client} - - [{stamp}] "{request.method} {request.url} HTTP/1.1" {request.status} '
-        f'{900 + 37 * len(request.url)} "{request.referrer}" "{request.agent}"\n'
-    )
-
-
-def caddy(request: Request) -> str:
-    headers = {"User-Agent": [request.agent]} | (
-        {"Referer": [request.referrer]} if request.referrer != "-" else {}
-    )
-    inner = {"client_ip": request.client, "method": request.method, "host": SITE[8:], "uri": request.url}
-    entry = {"ts": request.time + 0.5, "logger": "http.log.access", "request": inner | {"headers": headers}}
-    return json.dumps(entry | {"status": request.status}) + "\n"
 
 
 def address(number: int) -> str:

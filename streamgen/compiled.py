@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, event, types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
 from streamgen.arrays import Array
@@ -73,7 +74,7 @@ def _word_at(_typing: Any, text: Any, position: Any) -> Any:
     return types.int64(text, types.int64), generate
 
 
-def _first_of(_typing: Any, text: Any, position: Any, one: Any, other: Any) -> Any:
+def _matches(_typing: Any, text: Any, position: Any, one: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(_BYTE, STRIDE)
         block = _load(context, builder, signature, arguments, vector, STRIDE)
@@ -83,7 +84,7 @@ def _first_of(_typing: Any, text: Any, position: Any, one: Any, other: Any) -> A
             lane = builder.insert_element(vector(None), builder.trunc(wanted, _BYTE), ir.IntType(32)(0))
             matches.append(builder.icmp_unsigned("==", block, builder.shuffle_vector(lane, lane, everywhere)))
         mask = builder.bitcast(builder.or_(*matches), ir.IntType(STRIDE))
-        return builder.zext(builder.cttz(mask, cgutils.false_bit), _WORD)
+        return builder.zext(mask, _WORD)
 
     return types.int64(text, types.int64, types.int64, types.int64), generate
 
@@ -99,8 +100,8 @@ def _fold(_typing: Any, one: Any, other: Any) -> Any:
 
 # Eight bytes as one little-endian number.
 word_at: Callable[[Array, int], int] = intrinsic(_word_at)
-# How far the first of two bytes is from a position, or STRIDE if neither is that near.
-first_of: Callable[[Array, int, int, int], int] = intrinsic(_first_of)
+# A bit for each of the next STRIDE bytes that is one of two.
+_matches_at: Callable[[Array, int, int, int], int] = intrinsic(_matches)
 # The halves of a 128-bit product, xored: the mixing step of every hash here.
 fold: Callable[[int, int], int] = intrinsic(_fold)
 
@@ -111,11 +112,11 @@ _ODD_A, _ODD_B = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 def find(text: Array, start: int, end: int, one: int, other: int) -> int:
     """The position of the first of two bytes, or `end`."""
     while start < end:
-        distance = first_of(text, start, one, other)
-        start += distance
-        if distance < STRIDE:
-            break
-    return min(start, end)
+        matches = _matches_at(text, start, one, other)
+        if matches:
+            return min(start + int(trailing_zeros(matches)), end)
+        start += STRIDE
+    return end
 
 
 @inlined

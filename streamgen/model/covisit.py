@@ -110,7 +110,7 @@ def _paths(counts: csr_array, generalization: Generalization) -> csr_array:
     paths = generalization.ancestry.copy()
     rows = owners_of(paths.indptr)
     seen = np.bincount(counts.indices, counts.data, len(generalization.nodes))
-    paths.data *= np.where(rows == paths.indices, 1, 0.3 + 0.7 / (1 + seen[rows] / _WELL_KNOWN))
+    paths.data *= np.where(rows == paths.indices, 1, 0.15 + 0.85 / (1 + seen[rows] / _WELL_KNOWN))
     return paths
 
 

@@ -89,7 +89,11 @@ class Audience:
         support, site = self.node_supports
         share = self.shares[profile]
         own = share * support[profile] >= (0.3 + 0.6 * share) * site
-        return [self.tree.nodes[node] for node in largest(support[profile] * own, _SIGNATURE_SIZE)]
+        nodes = largest(support[profile] * own, _SIGNATURE_SIZE)
+        # A folder is named only where its pages are too many to name, or it would claim whatever comes there later.
+        below = np.bincount(self.tree.parents[nodes], support[profile, nodes], len(site))
+        is_page = np.isin(nodes, self.tree.targets(self.visits.urls))
+        return [self.tree.nodes[node] for node in nodes[is_page | (below[nodes] < support[profile, nodes])]]
 
     def pages_under(self, nodes: list[str]) -> Array:
         """Which URLs are at or under any of the nodes."""

@@ -5,21 +5,13 @@ visit votes for the pages near it in other visits: the latest page loudest, the 
 visits that share more with the asking one count more. The visit's profiles and plain popularity fill in.
 """
 
-import json
-import os
-from functools import cached_property
-from typing import NamedTuple
-
-import msgspec
-import numpy as np
-from scipy.sparse import csr_array
-
-from streamgen.arrays import Array, largest, lengths_of, offsets_of, owners_of
-from streamgen.model.visits import Visits
-
-P = dict(
-    ctx=6, occ=500, win=5, fade=0.5, back=0.3, dist=1.0, boost=2.0, prof=0.15, pop=0.02, prior=2.0, rarity=0.0
-) | json.loads(os.environ.get("P", "{}"))
+_CONTEXT = 6  # latest pages that vote
+_FADE = 0.35  # of a page's vote, for each page read since
+_VIEWS_ASKED = 500  # of each page
+_DISTANCES = np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5])
+_NEARNESS = np.where(_DISTANCES > 0, 1, 0.3) / np.abs(_DISTANCES) ** 1.25
+_PROFILE_VOTE, _POPULAR_VOTE = 0.15, 0.02
+_DOUBT = 2  # views that voted for nothing, so that a page seen once does not shout
 
 
 class Advice(NamedTuple):
@@ -55,21 +47,17 @@ class Recommender(msgspec.Struct, frozen=True, dict=True):
         popularity: Array = self.weights @ self.visits.seen / self.weights.sum()
         return popularity
 
-    @cached_property
-    def _lengths(self) -> Array:
-        return np.sqrt(lengths_of(self.visits.seen.indptr))
-
     def advise(self, urls: list[str], memberships: Array, missing: Array, limit: int) -> list[Advice]:
         seen = [self._position[url] for url in dict.fromkeys(reversed(urls)) if url in self._position]
-        context = seen[: P["ctx"]]
+        context = seen[:_CONTEXT]
         shared = np.zeros(len(self.visits))
         for age, page in enumerate(context):
             shared[self._readers.indices[self._readers.indptr[page] : self._readers.indptr[page + 1]]] += (
                 0.8**age
             )
-        votes = [P["fade"] ** age * self._votes(page, shared) for age, page in enumerate(context)]
+        votes = [_FADE**age * self._votes(page, shared) for age, page in enumerate(context)]
         affinity = memberships / max(memberships.sum(), 0.1)
-        votes += [P["prof"] * (affinity @ self.supports), P["pop"] * self._popularity]
+        votes += [_PROFILE_VOTE * (affinity @ self.supports), _POPULAR_VOTE * self._popularity]
         scores = sum(votes[1:], votes[0]) * (self.offered & ~missing)
         scores[seen] = 0
         advice = []
@@ -81,14 +69,10 @@ class Recommender(msgspec.Struct, frozen=True, dict=True):
         return advice
 
     def _votes(self, page: int, shared: Array) -> Array:
-        _DISTANCES = np.array([d for d in range(-P["win"], P["win"] + 1) if d])
-        _NEARNESS = np.where(_DISTANCES > 0, 1, P["back"]) / np.abs(_DISTANCES) ** P["dist"]
         offsets, by_page, owners = self._index
-        views = by_page[offsets[page] : offsets[page + 1]][: P["occ"]]
+        views = by_page[offsets[page] : offsets[page + 1]][:_VIEWS_ASKED]
         sessions = owners[views]
-        say = self.weights[sessions] * (
-            shared[sessions] ** P["boost"] / self._lengths[sessions] ** P["rarity"]
-        )
+        say = self.weights[sessions] * shared[sessions] ** 1.5
         near = views[:, None] + _DISTANCES
         inside = (near >= self.visits.offsets[sessions, None]) & (
             near < self.visits.offsets[sessions + 1, None]
@@ -96,5 +80,5 @@ class Recommender(msgspec.Struct, frozen=True, dict=True):
         votes = np.bincount(
             self.visits.pages[near[inside]], (say[:, None] * _NEARNESS)[inside], len(self.visits.urls)
         )
-        scaled: Array = votes / (say.sum() + P["prior"] * say.mean())
+        scaled: Array = votes / (say.sum() + _DOUBT * say.mean())
         return scaled

@@ -1,0 +1,1 @@
+"""Timings of everything that users call. See docs/performance.md."""

@@ -1,0 +1,156 @@
+"""The commands that read finished logs, and the queries of a saved state."""
+
+import gzip
+import random
+import re
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from xopen import xopen
+
+import streamgen as api
+from benchmarks import inputs
+from benchmarks.timing import cost, latencies, rate, row, streamgen
+from replay_logs.formats import FORMATS, rendered
+from replay_logs.generate import DAY, START, traffic
+
+_DUCKDB = r"""
+import duckdb, sys
+duckdb.execute('''
+with views as (
+  select hash(column0, column9) who, epoch(strptime(column3, '[%d/%b/%Y:%H:%M:%S')) t, split_part(column5, ' ', 2) url
+  from read_csv(?, delim = ' ', quote = '"', header = false, all_varchar = true)
+  where column6 = '200' and column9 not like '%Bot%' and not regexp_matches(column5, '[.](css|ico)')),
+gaps as (select *, t - lag(t, 1, 0) over (partition by who order by t) > 1800 as opens from views),
+visits as (select *, sum(opens::int) over (partition by who order by t) visit from gaps)
+select count(*), sum(len(pages)) from (select list(distinct url) pages from visits group by who, visit)
+''', [sys.argv[1]]).fetchall()
+"""
+
+
+def replay(folder: Path, _real: list[Path]) -> None:
+    """A whole default replay, beside DuckDB only cutting sessions."""
+    for lines_a_day in (1000, 285_000, 2_850_000):
+        log = inputs.days(folder, 7, lines_a_day)
+        lines, ours = inputs.line_count(log), streamgen("replay", log, runs=3)
+        row("replay, a week", rate(lines, ours))
+        theirs = cost([sys.executable, "-c", _DUCKDB, log], runs=3)
+        row("  DuckDB, sessions only", rate(lines, theirs), f"ratio {theirs.seconds / ours.seconds:.1f}")
+
+
+def formats(folder: Path, _real: list[Path]) -> None:
+    """Time per byte in each format and compression, less the time to start."""
+    start, plain = streamgen("replay", inputs.days(folder, 1, 1000), runs=3).seconds, 0.0
+    for form in FORMATS:
+        log = inputs.days(folder, 3, 700_000, form)
+        spent = streamgen("replay", log, runs=3)
+        each = (spent.seconds - start) / log.stat().st_size
+        plain = plain or each
+        row(f"replay, {form}", spent, f"{each / plain:.2f} times combined's time per byte")
+        if form != "combined":
+            log.unlink()
+    log = inputs.days(folder, 7, 285_000)
+    lines = inputs.line_count(log)
+    for extension in ("gz", "zst", "xz", "bz2"):
+        packed = Path(f"{log}.{extension}")
+        if not packed.exists():
+            with (
+                log.open("rb") as source,
+                xopen(packed, "wb", compresslevel=1 if extension == "xz" else None) as target,
+            ):
+                shutil.copyfileobj(source, target)
+        row(f"replay, .{extension}", rate(lines, streamgen("replay", packed)))
+    row(
+        "replay, standard input",
+        rate(lines, cost(["sh", "-c", f"cat {log} | {sys.executable} -m streamgen replay -"])),
+    )
+    (small := folder / "small").mkdir(exist_ok=True)
+    text = log.read_bytes().splitlines(keepends=True)
+    for part in range(1000):
+        inputs.write(small / f"access.log.{part}", text[part * lines // 1000 : (part + 1) * lines // 1000])
+    row("replay, 1,000 files", rate(lines, streamgen("replay", small)))
+
+
+def commands(folder: Path, _real: list[Path]) -> None:
+    """Every other command, and the Python API, on a small log and a large one."""
+    pages = inputs.library()[0].pages
+    for size, lines_a_day in (("small", 1000), ("large", 285_000)):
+        log, state = inputs.days(folder, 7, lines_a_day), folder / f"state-{size}"
+        shutil.rmtree(state, ignore_errors=True)
+        lines, page = inputs.line_count(log), pages[0]
+        row(f"{size}: replay --state", rate(lines, streamgen("replay", log, "--state", state, runs=1)))
+        row(f"{size}: parse", rate(lines, streamgen("parse", log)))
+        for kind in ("jsonl", "csv", "parquet"):
+            row(
+                f"{size}: assign -o .{kind}",
+                rate(lines, streamgen("assign", log, "--state", state, "-o", folder / f"out.{kind}")),
+            )
+        row(f"{size}: evaluate", streamgen("evaluate", log, runs=1))
+        for query in (
+            ["status"],
+            ["profiles"],
+            ["events"],
+            ["urls"],
+            ["classify", page],
+            ["recommend", page],
+        ):
+            row(f"{size}: {query[0]}", streamgen(*query, "--state", state))
+        row(f"{size}: report", streamgen("report", "--state", state, "-o", folder / "out.html"))
+        began = time.perf_counter()
+        result = api.replay(log)
+        row(f"{size}: Python replay()", f"{time.perf_counter() - began:.2f} s")
+        for name in ("classify", "recommend"):
+            ask = getattr(result, name)
+            row(f"{size}: Python {name}()", latencies(lambda n, ask=ask: ask(pages[n % 9 : n % 9 + 3]), 500))
+    rng, interests, clusterer = random.Random(1), inputs.library(), api.SessionClusterer()
+    sessions = [rng.sample(rng.choice(interests).pages[:40], 4) for _ in range(20_000)]
+    began = time.perf_counter()
+    for session in sessions:
+        clusterer.learn_one(session)
+    row("SessionClusterer.learn_one", f"{len(sessions) / (time.perf_counter() - began):,.0f} sessions/s")
+    row("SessionClusterer.predict_one", latencies(lambda n: clusterer.predict_one(sessions[n]), 500))
+
+
+def hard(folder: Path, real: list[Path]) -> None:
+    """Traffic that is unlike the usual."""
+    day = inputs.one_day(2_000_000)
+    cases = {
+        "a million distinct URLs": (
+            r._replace(url=f"{r.url[:-5]}/item/{n}") if r.url.endswith("html") and n % 10 else r
+            for n, r in enumerate(day)
+        ),
+        "a million distinct tracking queries": (
+            r._replace(url=f"{r.url}?click={n}") for n, r in enumerate(day)
+        ),
+        "one visitor making half the requests": (
+            r._replace(client="192.0.2.1", agent=day[0].agent) if n % 2 else r for n, r in enumerate(day)
+        ),
+    }
+    logs = {
+        name: inputs.write(folder / f"hard-{n}.log", (rendered(part) for part in [requests]))
+        for n, (name, requests) in enumerate(cases.items())
+    }
+    sparse = (
+        r
+        for month in range(120)
+        for r in traffic(month, 30, 20, inputs.library(), START - (120 - month) * 31 * DAY)
+    )
+    logs["ten years of 20 visits a day"] = inputs.write(
+        folder / "sparse.log", (rendered(part) for part in [sparse])
+    )
+    for source in real:
+        logs[f"{source.name}, with more visitors"] = inputs.write(
+            folder / f"more-{source.stem}", _crowded(source)
+        )
+    for name, log in logs.items():
+        row(name, rate(inputs.line_count(log), streamgen("replay", log)))
+
+
+def _crowded(source: Path):
+    """Each line comes again from other addresses, up to about two million in all."""
+    lines = gzip.decompress(source.read_bytes()).splitlines(keepends=True)
+    for line in lines:
+        rest = re.sub(rb"^\d+", b"", line)
+        yield b"".join(b"%d%s" % (copy, rest) for copy in range(11, 11 + min(2_000_000 // len(lines), 200)))

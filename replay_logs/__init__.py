@@ -1,0 +1,1 @@
+"""Synthetic logs, and the code that makes them."""
