@@ -69,10 +69,6 @@ def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) 
     """Refuses input in which there were lines, and not one could be read."""
     if any(mark.understood for mark in marks):
         return
-    if first_unread.startswith("\ufffd\ufffd"):
-        raise StreamgenError(
-            "This is no UTF-8 text. If it is a log in UTF-16, convert it: iconv -f UTF-16 -t UTF-8"
-        )
     if first_unread:
         raise StreamgenError(
             f"No line could be read as an access log. The first is:\n  {first_unread}\n"

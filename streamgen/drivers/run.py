@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ from streamgen.core.labelling import Labeller
 from streamgen.core.publication import Publication, publish, status_of, with_missing
 from streamgen.drivers.session_file import Position, SessionFile
 from streamgen.errors import StreamgenError
+from streamgen.model.estimation import FEWEST_SESSIONS
 from streamgen.parsing.parser import Parser
 from streamgen.profiles.guide import Guide
 from streamgen.queries.answers import Answers, Naming, NotFoundError, UnanswerableError
@@ -71,7 +72,7 @@ class Run:
         if not saved:
             self.publish(refit=False)
             return Position()
-        guide: Guide | None = saved.part("guide", Guide | None)  # type: ignore[arg-type]
+        guide: Guide | None = saved.part("guide", Guide | None)
         self.publication = Publication(saved.part("summary", dict), saved.part("urls", list), guide)
         return saved.part("session_file", Position)
 
@@ -82,10 +83,13 @@ class Run:
     def parser(self) -> Parser:
         return Parser(self.settings, self.engine.secret, self.engine.home)
 
-    def record(self, closed: Iterable[Sessions]) -> None:
+    def record(self, closed: list[Sessions]) -> None:
         """Writes closed sessions to the session file. If that fails they are kept, for its next flush."""
         if self.session_file:
-            findings, guide = self.engine.learner.findings, self.publication.guide
+            findings = self.engine.learner.findings
+            if not findings.model and sum(map(len, closed)) >= FEWEST_SESSIONS:
+                self.publish(refit=False)  # a first model from what there is, rather than none
+            guide = self.publication.guide
             labeller = Labeller.of(guide) if guide else Labeller(None, [], self.engine.home, False, ())
             for sessions in closed:
                 for rows in labeller._replace(model=findings.model, ids=findings.ids).rows(

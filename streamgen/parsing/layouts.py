@@ -13,7 +13,7 @@ from streamgen.parsing.json_scanner import MAX_NESTING, key_hash, locate_json
 
 _ROLES = fields.ROLES | {"body": fields.BODY, "_": fields.IGNORED}
 _ESSENTIAL = {fields.TIME, fields.STATUS, fields.REQUEST, fields.TARGET, fields.CLIENT, fields.BODY}
-_FIELD = re.compile(r'("?)\{(\w+)(\*?)(\d?)\}\1')
+_FIELD = re.compile(r'("?)\{([a-z_]+)(\*?)(\d?)\}\1')
 
 
 def padded(text: bytes) -> Array:
@@ -38,6 +38,9 @@ class TextLayout:
     """
 
     def __init__(self, template: str) -> None:
+        template = re.sub(
+            r"\{(?:status|client|host|method|url)\}$", r"\g<0> ", template
+        )  # more fields may follow
         matches = list(_FIELD.finditer(template))
         starts = [match.start() for match in matches] + [len(template)]
         self._literals = bytearray()

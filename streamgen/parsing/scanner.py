@@ -53,6 +53,8 @@ def split_lines(text: Array, position: int, size: int, lines: Array, count: int)
         position = min(position + 1, size)
         if end - start >= 3 and word_at(text, start) & 0xFFFFFF == _BYTE_ORDER_MARK:
             start += 3
+        elif end - start >= 2 and text[start] >= 0xFE and text[start + 1] >= 0xFE:
+            start += 2  # UTF-16's mark. Without its NULs, such a log is plain text.
         while end > start and (text[end - 1] == RETURN or text[end - 1] == SPACE or text[end - 1] == TAB):
             end -= 1
         while start < end and (text[start] == SPACE or text[start] == TAB):

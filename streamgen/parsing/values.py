@@ -204,6 +204,8 @@ def read_values(
         start, end = _span(spans, row, CLIENT)
         if start < 0 and spans[row, FORWARDED, 0] < 0 and spans[row, USER, 0] < 0:
             continue
+        if quirks & fields.PORT_AFTER_CLIENT and find(text, start, end, COLON, COLON) == end:
+            continue
         if forwarded or find(text, start, end, COMMA, COLON) < end:
             start, end = _behind_proxies(text, spans, row, quirks & fields.PORT_AFTER_CLIENT != 0, trusted)
             _set_span(spans, row, CLIENT, start, end)

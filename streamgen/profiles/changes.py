@@ -58,10 +58,15 @@ class Timeline:
             for cut in cuts[cuts >= self._start + DAY - HOUR].tolist():
                 yield self._compare(inside, among & (self.times < cut), among & (self.times >= cut), cut)
 
-    def rise(self, inside: Array, among: Array | None = None) -> Shift | None:
+    def rise(self, inside: Array) -> Shift | None:
         """When a kind of session that was all but absent appeared, if it did."""
-        shifts = self._onsets(inside, np.ones_like(inside) if among is None else among)
+        shifts = self._onsets(inside, np.ones_like(inside))
         return _strongest(shift for shift in shifts if shift.after >= _SUDDEN * shift.before)
+
+    def takeover(self, inside: Array, among: Array) -> Shift | None:
+        """When a kind of session went from a clear minority to a clear majority, if it did."""
+        shifts = self._onsets(inside, among)
+        return _strongest(s for s in shifts if s.before < 0.4 and s.after > 0.6)
 
     def trend(self, inside: Array, steady_since: int) -> Shift | None:
         """A marked change in a share, which the number of its sessions a day bears out."""

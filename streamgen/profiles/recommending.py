@@ -5,6 +5,16 @@ visit votes for the pages near it in other visits: the latest page loudest, the 
 visits that share more with the asking one count more. The visit's profiles and plain popularity fill in.
 """
 
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from scipy.sparse import csr_array
+
+from streamgen.arrays import Array, largest, offsets_of, owners_of
+from streamgen.model.visits import Visits
+
 _CONTEXT = 6  # latest pages that vote
 _FADE = 0.35  # of a page's vote, for each page read since
 _VIEWS_ASKED = 500  # of each page

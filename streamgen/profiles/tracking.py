@@ -162,11 +162,7 @@ class _Review:
                 former = self._audience.pages_under(identity.own_nodes)
                 if self._audience.part_on(pages & former).sum() > 0.5 * self._audience.part_on(pages).sum():
                     both, either = self._together(pages, former)
-                    shift = self._timeline.rise(~both, either)
-                    if (
-                        shift
-                        and self._timeline.share(both, either & (self._timeline.times < shift.since)) > 0.5
-                    ):
+                    if shift := self._timeline.takeover(~both, either):
                         self._raise("split", key, self._audience.titles[profile], shift, {"from": parent})
                         identity.steady_since = self._timeline.now
                         return True
@@ -180,10 +176,10 @@ class _Review:
         if not len(heirs):
             return False
         heir = int(np.bincount(heirs).argmax())
-        shift = self._timeline.rise(
+        shift = self._timeline.takeover(
             *self._together(pages, self._audience.pages_under(self._audience.own_nodes(heir)))
         )
-        if not shift or shift.after < 0.5:
+        if not shift:
             return False
         self._raise("merged", key, identity.label, shift, {"into": self._ids[heir]})
         return True

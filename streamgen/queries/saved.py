@@ -29,13 +29,13 @@ def saved_answers(folder: Path) -> Answers:
         if name == "guide":
             from streamgen.profiles.guide import Guide
 
-            return saved.part(name, Guide | None)  # type: ignore[arg-type]
+            return saved.part(name, Guide | None)
         if name == "engine":
             from streamgen.core.engine import Engine
 
             return saved.part(name, Engine)
-        value = saved.part(name, object)
-        if name == "status" and saved.warning and isinstance(value, dict):
+        value = saved.part(name, Any)
+        if name == "status" and saved.warning:
             value["warnings"].append(saved.warning)
         return value
 

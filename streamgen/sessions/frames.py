@@ -21,6 +21,7 @@ from streamgen.text import MINUTE
 # Enough sessions of several pages, or enough of any kind. The first frame waits for enough to fit a model.
 _ENOUGH, _ENOUGH_AT_FIRST = (30, 1000), (200, 20_000)
 _CROWDED = 100_000
+_LONG_GAP = 2 * 24 * 60  # minutes
 _HABIT_MEMORY = 5000  # sessions
 
 
@@ -56,6 +57,8 @@ class Framer(msgspec.Struct):
         """The frames that end by `complete`. At END_OF_TIME, the last takes whatever is left."""
         totals = np.vstack([np.zeros(robots.HABITS, np.int64), counts.cumsum(axis=0)])
         several, every = totals[1:, robots.SEVERAL_PAGES].copy(), totals[1:, robots.ALL].copy()
+        # A frame's sessions share one age, so it does not reach across days without any.
+        before_gaps = np.flatnonzero((np.diff(minutes) > _LONG_GAP) & (minutes[1:] < complete // MINUTE))
         length, start = int(seconds(settings.frame)), 0
         while start < len(minutes):
             before = totals[start]
@@ -64,6 +67,8 @@ class Framer(msgspec.Struct):
                 several.searchsorted(before[robots.SEVERAL_PAGES] + wanted[0]),
                 every.searchsorted(before[robots.ALL] + wanted[1]),
             )
+            if self.habits[robots.ALL] and (gap := before_gaps.searchsorted(start)) < len(before_gaps):
+                enough = min(enough, before_gaps[gap])
             if enough == len(minutes) and complete < END_OF_TIME:
                 return
             end = (int(minutes[min(enough, len(minutes) - 1)]) * MINUTE // length + 1) * length

@@ -12,7 +12,7 @@ import logging
 import os
 import zlib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -20,8 +20,6 @@ from streamgen.errors import StreamgenError
 
 FORMAT = 1
 CURRENT, PREVIOUS, DAMAGED = "state.msgpack", "state.previous.msgpack", "state.damaged.msgpack"
-
-Part = TypeVar("Part")
 
 
 class _Version(msgspec.Struct):
@@ -67,7 +65,7 @@ class Checkpoint:
         self._parts = msgspec.msgpack.decode(body, type=dict[str, msgspec.Raw])
         self.warning = warning
 
-    def part(self, name: str, kind: type[Part]) -> Part:
+    def part(self, name: str, kind: Any) -> Any:
         return msgspec.msgpack.decode(self._parts[name], type=kind, dec_hook=_decode)
 
 

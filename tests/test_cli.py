@@ -1,0 +1,157 @@
+import os
+import pty
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from streamgen.cli import streamgen as group
+from streamgen.settings import described, flag
+from tests.support import STREAMGEN, asked, command, view, write
+
+
+def test_replay_prints_a_table_and_accounts_for_every_line(garden_log):
+    text = command("replay", garden_log).stdout
+    for part in (
+        "guides/vegetables",
+        "/shop/roses/red-climber",
+        "Read ",
+        " assets",
+        "from declared robots",
+        "from 2025-03-31T",
+    ):
+        assert part in text
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "said"),
+    [
+        (b"", 0, "empty"),
+        (b'192.0.2.1 - - [10/Mar/2025:12:00:00 +0000] "GET /a HTTP/1.1" 200 5\n', 0, "too little data"),
+        (
+            b'192.0.2.1 - - [10/Mar/2025:12:00:00 +0000] "GET /a HTTP/1.1" 404 5\n',
+            0,
+            "no line is a page view",
+        ),
+        (b"sshd: login from 192.0.2.1 refused\n", 1, "login from *** refused"),
+        (b"\x1f\x8bnot gzip at all", 1, "damaged"),
+        (bytes(range(1, 256)) * 9, 1, "No line could be read"),
+    ],
+    ids=range(6),
+)
+def test_input_that_gives_no_profiles_is_explained(content, code, said, tmp_path):
+    (tmp_path / "a.log").write_bytes(content)
+    done = command("replay", tmp_path / "a.log", code=code)
+    assert (
+        said in done.stdout + done.stderr
+        and "192.0.2.1" not in done.stdout + done.stderr
+        and "\x1b" not in done.stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "said"),
+    [
+        ("replay nowhere.log", 1, "no log at nowhere.log"),
+        ("replay a.log --timeout soon", 2, "--timeout cannot be 'soon'"),
+        ("replay a.log --method best", 2, "--method"),
+        ("replay a.log --mu 7", 2, "--mu"),
+        ("replay a.log --generalize level:1", 2, "level:N"),
+        ("replay a.log --timezone Mars/Base", 2, "IANA"),
+        ("replay a.log --rewrite (", 2, "--rewrite"),
+        ("replay a.log --config typo.toml", 2, "Did you mean timeout?"),
+        ("replay a.log --config a.log", 2, "TOML"),
+        ("replay a.log --hierarchy typo.toml", 2, "no rule"),
+        ("replay a.log -o out.pdf", 2, ".html"),
+        ("replay a.log -o nowhere/out.html", 1, "folder"),
+        ("replay a.log --state a.log/state", 1, "Cannot keep a state"),
+        ("status", 2, "--state"),
+        ("status --state nowhere", 1, "no state in nowhere"),
+        ("status --socket nowhere.sock", 1, "No daemon"),
+        ("assign a.log --state nowhere", 1, "no state"),
+        ("tail - --state s", 2, "replay"),
+    ],
+)
+def test_a_mistake_gets_one_plain_message(words, code, said, tmp_path):
+    write(tmp_path / "a.log", [view(0)])
+    (tmp_path / "typo.toml").write_text('timeuot = "5m"\n')
+    done = command(*words.split(), code=code, cwd=tmp_path)
+    assert said in done.stderr and not done.stdout
+
+
+def test_flags_win_over_the_settings_file(garden_log, tmp_path):
+    (tmp_path / "s.toml").write_text('\ufeffmax-profiles = 2\r\ngoal = "/checkout"\r\nsince = 2025-04-01\r\n')
+    result = asked("replay", garden_log, "--config", tmp_path / "s.toml", "--max-profiles", 3)
+    assert (
+        len(result["profiles"]) == 3
+        and result["profiles"][0]["goals"]
+        and result["span"]["start"] > "2025-04-01"
+    )
+
+
+def test_every_setting_is_a_flag_and_every_command_has_help():
+    flags = {name for sub in group.commands.values() for parameter in sub.params for name in parameter.opts}
+    assert {flag(name) for name, _ in described()} <= flags
+    for name in group.commands:
+        assert f"Usage: streamgen {name}" in command(name, "--help").stdout
+
+
+def test_shell_completion():
+    environment = os.environ | {
+        "_STREAMGEN_COMPLETE": "bash_complete",
+        "COMP_WORDS": "streamgen replay --time",
+        "COMP_CWORD": "2",
+    }
+    assert command(env=environment).stdout.split() == ["plain,--timezone", "plain,--timeout"]
+
+
+@pytest.mark.parametrize(
+    ("query", "unwanted"), [("status", "numpy"), ("profiles", "numpy"), ("recommend", "numba")]
+)
+def test_queries_load_only_what_they_need(query, unwanted, garden_state):
+    done = command(query, "--state", garden_state, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (
+        done.stdout
+        and "msgspec" in done.stderr
+        and f" {unwanted}\n" not in done.stderr
+        and " river" not in done.stderr
+    )
+
+
+def test_a_pipe_into_head_ends_quietly(garden_log):
+    done = subprocess.run(
+        f"{sys.executable} -m streamgen parse {garden_log} | head -1",
+        shell=True,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.count("\n") == 1 and "Error" not in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_long_run_shows_progress_and_ctrl_c_ends_it_with_nothing_saved(garden_log, tmp_path):
+    screen, terminal = pty.openpty()
+    os.set_blocking(screen, False)
+    words, shown = [*STREAMGEN, "replay", "-", "--state", tmp_path], b""
+    with subprocess.Popen(
+        words,
+        stdin=subprocess.PIPE,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+        bufsize=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        for _ in range(3000):
+            process.stdin.write(garden_log.read_bytes()[:500_000])
+            with suppress(BlockingIOError):
+                shown += os.read(screen, 9999)
+            if b"Reading" in shown:
+                break
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert (
+        b"Reading" in shown
+        and b"Traceback" not in os.read(screen, 99_999)
+        and not list(tmp_path.glob("state.*"))
+    )

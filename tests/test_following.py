@@ -1,0 +1,180 @@
+"""Random writes, rotations, truncations and crashes, against a model: every line, once."""
+
+import gzip
+import os
+import random
+import shutil
+
+import pytest
+
+from replay_logs.formats import rendered
+from replay_logs.generate import traffic
+from streamgen.drivers.run import Run
+from streamgen.sources import following
+from streamgen.sources.following import Follower
+from tests.support import STEADY, append, replayed, totals, view, write
+
+
+class Tailing:
+    """The daemon's reading, driven by hand."""
+
+    def __init__(self, state, *names):
+        self.run = Run(state, {})
+        clock = self.run.engine.sessionizer.clock
+        self.follower = Follower(
+            list(map(str, names)), self.run.marks, self.run.parser(), self.run.engine.secret, clock
+        )
+        self.poll(0)
+
+    def poll(self, batches=None):
+        for _ in range(3):  # a poll that meets a rotation ends early
+            for number, (batch, clock) in enumerate(self.follower.poll() if batches != 0 else (), 1):
+                self.run.engine.feed(batch, clock)
+                if number == batches:
+                    break
+            if batches == 0:
+                self.follower.survey()
+        if self.follower.sighted:
+            self.follower.sighted = False
+            self.run.save()
+        self.run.engine.sweep()
+        return totals(self.run.answers().status())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_error):
+        self.follower.close()
+        self.run.__exit__()
+
+
+class Server:
+    def __init__(self, log, text, rng):
+        self.log, self.text, self.rng, self.rotations = log, text, rng, 0
+        self.dated = rng.random() < 0.5
+        self.file = log.open("ab", buffering=0)
+
+    def write(self, size, whole_lines=False):
+        end = self.text.find(b"\n", size) + 1 or len(self.text) if whole_lines else size
+        self.file.write(self.text[:end])
+        self.text = self.text[end:]
+
+    def rotate(self):
+        self.write(0, whole_lines=True)
+        self.rotations += 1
+        if self.dated:
+            target = self.log.with_name(f"access.log-202504{self.rotations:02}")
+        else:
+            for old in sorted(
+                self.log.parent.glob("access.log.*"), key=lambda path: -int(path.name.split(".")[2])
+            ):
+                parts = old.name.split(".")
+                old.rename(old.with_name(".".join([*parts[:2], str(int(parts[2]) + 1), *parts[3:]])))
+            target = self.log.with_name("access.log.1")
+        if self.rng.random() < 0.5:
+            shutil.copy(self.log, target)
+            yield
+            self.file.truncate(0)
+        else:
+            self.log.rename(target)
+            yield
+            self.log.touch()
+            self.write(self.rng.randrange(900), whole_lines=True)  # until it is told to reopen
+            self.file.close()
+            self.file = self.log.open("ab", buffering=0)
+        if self.rng.random() < 0.5:
+            packed = gzip.compress(target.read_bytes())
+            for part in (packed[:40], packed[40:]):
+                append(f"{target}.gz", part)
+                yield
+            target.unlink()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_every_line_counts_once(seed, tmp_path):
+    rng, requests = random.Random(seed), traffic(seed, 1, 250, STEADY)
+    wanted = totals(replayed(write(tmp_path / "whole.log", requests)))
+    (folder := tmp_path / "logs").mkdir()
+    server = Server(folder / "access.log", rendered(requests), rng)
+    tailing = Tailing(tmp_path / "state", server.log)
+
+    def interfere():
+        nonlocal tailing
+        choice = rng.random()
+        if choice < 0.4:
+            tailing.poll(rng.choice([1, None]))
+        elif choice < 0.5:
+            tailing.run.save()
+        elif choice < 0.65:
+            tailing.__exit__()
+            tailing = Tailing(tmp_path / "state", server.log)
+
+    while server.text:
+        server.write(rng.choice([7, 300, 20_000]))
+        interfere()
+        for _ in server.rotate() if rng.random() < 0.3 else ():
+            interfere()
+    with tailing, server.file:
+        assert tailing.poll() == wanted and not tailing.run.marks.losses
+
+
+def test_a_first_start_reads_only_what_is_named_even_after_the_rest_is_compressed(tmp_path):
+    old, log = write(tmp_path / "access.log.1", [view(0)]), write(tmp_path / "access.log", [view(9000)])
+    with Tailing(tmp_path / "state", log) as tailing:
+        assert tailing.poll() == (1, 1, 1)
+    (tmp_path / "access.log.2.gz").write_bytes(gzip.compress(old.read_bytes()))
+    append(log, [view(9001)])
+    log.replace(old)
+    write(log, [view(9002)])
+    with Tailing(tmp_path / "state", log) as tailing:
+        assert tailing.poll() == (3, 3, 1)
+
+
+def test_after_a_replay_it_reads_the_rest_and_what_was_rotated_since(tmp_path):
+    write(tmp_path / "access.log.3", [view(-90_000)])
+    replayed(write(tmp_path / "access.log.2", [view(0)]), tmp_path / "state")
+    append(tmp_path / "access.log.2", [view(1)])
+    write(tmp_path / "access.log.1", [view(2)])
+    with Tailing(tmp_path / "state", write(tmp_path / "access.log", [view(3)])) as tailing:
+        assert tailing.poll() == (4, 4, 1)
+
+
+def test_files_that_come_later_and_a_symlink_that_moves(tmp_path):
+    link = tmp_path / "current"
+    with Tailing(tmp_path / "state", tmp_path / "sites/*/*.log", link) as tailing:
+        assert "not there yet" in tailing.follower.warnings()[0]
+        (tmp_path / "sites/a").mkdir(parents=True)
+        write(tmp_path / "sites/a/x.log", [view(0)])
+        link.symlink_to(write(tmp_path / "one", [view(1)]))
+        assert tailing.poll() == (2, 2, 1) and not tailing.follower.warnings()
+        append(link, [view(2)])
+        link.unlink()
+        link.symlink_to(write(tmp_path / "two", [view(3)]))
+        assert tailing.poll() == (4, 4, 1)
+
+
+def test_a_deleted_file_is_drained_and_let_go(tmp_path, monkeypatch):
+    log = write(tmp_path / "access.log", [view(0)])
+    with Tailing(tmp_path / "state", log) as tailing, log.open("ab", buffering=0) as server:
+        tailing.poll()
+        log.unlink()
+        log.touch()
+        server.write(rendered([view(1)])[:-1])
+        assert tailing.poll()[0] == 1
+        server.close()
+        monkeypatch.setattr(following, "_DELETED_GRACE", 0)
+        assert tailing.poll() == (2, 2, 1) and not tailing.run.marks.losses
+        assert not [
+            fd
+            for fd in os.listdir("/proc/self/fd")
+            if "access.log (deleted)" in os.path.realpath(f"/proc/self/fd/{fd}")
+        ]
+
+
+def test_bytes_that_are_truly_gone_are_reported(tmp_path):
+    log = write(tmp_path / "access.log", [view(0)])
+    with Tailing(tmp_path / "state", log) as tailing:
+        tailing.poll()
+        append(log, [view(1)])
+        write(log, [view(2, "/rewritten"), view(3)])
+        assert tailing.poll() == (3, 3, 1) and "are lost" in tailing.run.answers().status()["warnings"][0]

@@ -1,0 +1,281 @@
+"""The same traffic gives the same result however it was logged and saved."""
+
+import gzip
+import json
+import resource
+from collections import Counter
+
+import pytest
+from xopen import xopen
+
+import streamgen
+from replay_logs.formats import FORMATS, rendered
+from replay_logs.generate import DAY, traffic
+from tests.support import AGENT, STEADY, asked, command, parsed, replayed, totals, view, write
+
+REQUESTS = [request for request in traffic(3, 1, 150, STEADY) if "Bot" not in request.agent]
+TEXT = rendered(REQUESTS)
+LINES = TEXT.splitlines(keepends=True)
+ENTRY = f'[10/Mar/2025:12:00:00 +0000] "GET /a HTTP/1.1" 200 5 "-" "{AGENT}"'
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return replayed(write(tmp_path_factory.mktemp("clean") / "a.log", REQUESTS))
+
+
+def saved(folder, *contents):
+    for number, content in enumerate(contents):
+        (folder / f"access.log.{number}").write_bytes(content)
+    return folder
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_each_format_is_recognised_and_read_alike(form, clean, tmp_path):
+    rows = [row for row in parsed(rendered(REQUESTS, form)) if row["skipped"] != "header"]
+    keys = [
+        "time",
+        "client",
+        "method",
+        "status",
+        "page",
+        "skipped",
+        *["agent"] * (form not in ("common", "haproxy")),
+    ]
+    assert [[row[key] for key in keys] for row in rows] == [
+        [row[key] for key in keys] for row in parsed(TEXT)
+    ]
+    result = replayed(write(tmp_path / "a.log", REQUESTS, form))
+    assert totals(result)[1:] == totals(clean)[1:] and len(result["formats"]) == 1 and not result["warnings"]
+
+
+def test_formats_are_named(tmp_path):
+    names = {
+        "common": "common",
+        "docker": "combined in Docker json-file",
+        "caddy": "Caddy JSON",
+        "haproxy": "HAProxy in syslog",
+    }
+    for form, name in names.items():
+        assert replayed(write(tmp_path / form, REQUESTS, form))["formats"] == [name]
+
+
+def test_the_format_and_the_w3c_fields_can_change_within_a_file(clean, tmp_path):
+    forms = ["combined", "iis", "cloudfront", "vhost", "caddy", "iis"]
+    size = len(REQUESTS) // len(forms) + 1
+    text = b"".join(rendered(REQUESTS[n * size : (n + 1) * size], form) for n, form in enumerate(forms))
+    assert totals(replayed(saved(tmp_path, text)))[1:] == totals(clean)[1:]
+
+
+@pytest.mark.parametrize("extension", ["gz", "bz2", "xz", "zst"])
+def test_archives_are_known_by_their_content(extension, clean, tmp_path):
+    with xopen(tmp_path / f"a.{extension}", "wb") as file:
+        file.write(TEXT)
+    assert totals(replayed((tmp_path / f"a.{extension}").rename(tmp_path / "a.log"))) == totals(clean)
+
+
+def test_a_truncated_archive_gives_what_it_holds_and_the_whole_one_the_rest(clean, tmp_path):
+    packed = gzip.compress(TEXT)
+    (tmp_path / "a.gz").write_bytes(packed[: len(packed) // 2])
+    part = replayed(tmp_path / "a.gz", tmp_path / "state")
+    assert 0.3 * len(LINES) < part["lines"]["read"] < len(LINES) and "truncated" in part["warnings"][0]
+    (tmp_path / "a.gz").write_bytes(packed)
+    assert replayed(tmp_path / "a.gz", tmp_path / "state")["lines"] == clean["lines"]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        [b"\xef\xbb\xbf" + TEXT.replace(b"\n", b" \r\n\r\n")],
+        [TEXT.decode().encode("utf-16")],
+        [TEXT[:-1]],
+        [bytes(5_000_000) + TEXT[:9000] + bytes(3_000_000) + TEXT[9000:]],
+        [b"".join(LINES[600:]), gzip.compress(b"".join(LINES[:600]))],
+        [b"".join(LINES[n::3]) for n in range(3)],
+        [TEXT, gzip.compress(TEXT), b"".join(LINES[:50]), b""],
+        [b"".join(LINES[n : n + 5]) for n in range(0, len(LINES), 5)],
+    ],
+    ids=[
+        "windows",
+        "utf-16",
+        "no last newline",
+        "holes",
+        "newest first",
+        "three servers",
+        "copies",
+        "many files",
+    ],
+)
+def test_files_as_people_save_them(contents, clean, tmp_path):
+    result = replayed(saved(tmp_path, *contents))
+    assert (result["lines"], totals(result)) == (clean["lines"], totals(clean))
+
+
+def test_standard_input_globs_and_a_file_that_is_no_log(clean, tmp_path):
+    assert totals(json.loads(command("replay", "-", "--json", input=TEXT.decode()).stdout)) == totals(clean)
+    result = asked("replay", saved(tmp_path, TEXT, b"2025/03/10 [error] oops\n") / "access.*")
+    assert totals(result)[1:] == totals(clean)[1:] and "No line of" in result["warnings"][0]
+
+
+def test_a_huge_line_is_skipped_without_being_held(clean, tmp_path):
+    with open(tmp_path / "a.log", "wb") as file:
+        file.writelines([*LINES[:300], *[b"x" * 2**20] * 700, b"\n", *LINES[300:]])
+    cap = 650 * 2**20
+    done = command(
+        "replay",
+        tmp_path / "a.log",
+        "--json",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)),
+    )
+    (tmp_path / "a.log").unlink()
+    assert json.loads(done.stdout)["lines"]["skipped"] == clean["lines"]["skipped"] | {"malformed": 1}
+
+
+def test_the_line_limit_is_one_mebibyte():
+    short = rendered([view(0, "/a?q=")]).strip()
+    texts = [short.replace(b"q=", b"q=" + b"x" * (2**20 - len(short) + over)) + b"\n" for over in (0, 1)]
+    assert [row["skipped"] for row in parsed(b"".join(texts))] == [None, "malformed"]
+
+
+def test_very_short_lines_by_the_hundred_thousand(tmp_path):
+    assert replayed(saved(tmp_path, b"x\n" * 200_000 + TEXT))["lines"]["read"] == 200_000 + len(LINES)
+
+
+@pytest.mark.parametrize(
+    ("log_format", "text"),
+    [
+        (r'LogFormat "%t %>s %v %h \"%r\" %D \"%{User-Agent}i\"" mine', f'[10/Mar/2025:12:00:00 +0000] 200 h.example 192.0.2.1 "GET /a HTTP/1.1" 9 "{AGENT}"'),
+        (r"%{%Y-%m-%d %T}t.%{msec_frac}t %{%z}t\t%a\t%m\t%U%q\t%s\t%{User-agent}i", f"2025-03-10 13:00:00.123 +0100\t192.0.2.1\tGET\t/a?x=1\t200\t{AGENT}"),
+        ("log_format m '$time_local $remote_addr '\n  '$status \"$request_method $request_uri $server_protocol\" ua=\"$http_user_agent\"';", f'10/Mar/2025:12:00:00 +0000 192.0.2.1 200 "GET /a HTTP/2.0" ua="{AGENT}"'),
+        ("$msec|$http_x_forwarded_for|$remote_addr|$request|$status|$http_user_agent", f"1741608000.5|192.0.2.1, 10.0.0.3|10.0.0.2|GET /a HTTP/1.1|200|{AGENT}"),
+        ("""log_format j escape=json '{"t":"$time_iso8601","who":"$remote_addr","r":"$request","s":$status,"ua":"$http_user_agent"}';""", json.dumps({"t": "2025-03-10T12:00:00+00:00", "who": "192.0.2.1", "r": "GET /a HTTP/1.1", "s": 200, "ua": AGENT})),
+    ],
+)  # fmt: skip
+def test_a_pasted_log_format(log_format, text):
+    row = parsed(text, log_format=log_format)[0]
+    assert (row["time"], row["client"], row["page"], row["agent"]) == (
+        "2025-03-10T12:00:00Z",
+        "192.0.2.1",
+        "/a",
+        AGENT,
+    )
+
+
+@pytest.mark.parametrize(
+    ("log_format", "cause"),
+    [
+        ("%h %r %>s", "time"),
+        ("$remote_addr$status $request $msec", "nothing between"),
+        ("%h %{%A}t %r %s", "%A"),
+    ],
+)
+def test_a_log_format_that_cannot_work_is_refused(log_format, cause):
+    with pytest.raises(streamgen.StreamgenError, match=cause):
+        parsed("x", log_format=log_format)
+
+
+def test_other_json_logs_are_mapped_by_settings_even_after_a_first_try(tmp_path):
+    text = (
+        json.dumps({"at": 1741608000, "peer": {"addr": "192.0.2.1"}, "http": {"path": "/a", "code": 200}})
+        + "\n"
+    )
+    saved(tmp_path, TEXT, text.encode())
+    before = replayed(tmp_path / "access.*", tmp_path / "state")["lines"]["pages"]
+    keys = {"time": "at", "client": "peer.addr", "url": "http.path", "status": "http.code"}
+    assert (
+        replayed(tmp_path / "access.*", tmp_path / "state", json_field=keys)["lines"]["pages"] == before + 1
+    )
+
+
+def test_the_timezone_is_for_times_without_one():
+    def times(form):
+        return parsed(rendered([view(12 * 3600)], form), timezone="Europe/Berlin")[-1]["time"]
+
+    assert (times("haproxy"), times("iis"), times("combined")) == (
+        "2025-03-31T10:00:00Z",
+        *["2025-03-31T12:00:00Z"] * 2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "client"),
+    [
+        ("::ffff:192.0.2.1 - -", "", "192.0.2.1"),
+        ("192.0.2.1:4711 - -", "", "192.0.2.1"),
+        ("192.0.2.1 ident jo", "", "192.0.2.1"),
+        ("192.0.2.1, 10.0.0.1 10.0.0.2 - -", "", "192.0.2.1"),
+        ('h.example "192.0.2.7, 192.0.2.1" 10.0.0.2 - -', "", "192.0.2.1"),
+        ("unix: - -", ' "192.0.2.1"', "192.0.2.1"),
+        ("10.0.0.2 - -", ' "192.0.2.1, unknown"', "10.0.0.2"),
+        ("10.0.0.2 - -", ' "10.0.0.9:80"', "10.0.0.2"),
+        ("100.64.0.1 - -", ' "192.0.2.1"', "100.64.0.1"),
+    ],
+)
+def test_clients(start, end, client):
+    assert parsed(f"{start} {ENTRY}{end}")[0]["client"] == client
+
+
+@pytest.mark.parametrize(
+    ("client", "warned"), [("10.0.0.2", True), ("162.158.4.4", True), ("192.0.2.1", False)]
+)
+def test_a_proxy_in_place_of_the_visitors_is_pointed_out(client, warned, tmp_path):
+    warnings = replayed(write(tmp_path / "a.log", [r._replace(client=client) for r in REQUESTS]))["warnings"]
+    assert any("X-Forwarded-For" in warning for warning in warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("settings", "template"),
+    [
+        ({"visitor_field": "user"}, "{} - {} " + ENTRY),
+        ({"visitor_field": "cookie:sid", "log_format": '$remote_addr "$http_cookie" [$time_local] "$request" $status'}, '{} "xsid=1; sid={}" ' + ENTRY),
+        ({"visitor_field": "cookie:sid", "log_format": '%h %{sid}C %t "%r" %s'}, "{} {} " + ENTRY),
+        ({"visitor_field": "account"}, '{{"ip":"{}","account":"{}","time":1741608000,"uri":"/a","status":200}}'),
+    ],
+)  # fmt: skip
+def test_a_field_can_name_the_visitor_and_the_address_serves_without_it(settings, template, tmp_path):
+    pairs = [
+        ("192.0.2.1", "ann"),
+        ("192.0.2.2", "ann"),
+        ("192.0.2.3", "ann"),
+        ("192.0.2.1", "bob"),
+        ("192.0.2.8", "-"),
+        ("192.0.2.9", "-"),
+    ]
+    text = "".join(template.format(*pair) + "\n" for pair in pairs)
+    assert totals(replayed(saved(tmp_path, text.encode()), **settings)) == (6, 6, 4)
+
+
+def test_filters(tmp_path):
+    log = write(
+        tmp_path / "a.log", [view(0, "/docs"), view(1, "/docs/a"), view(2, "/docs-old"), view(DAY, "/x.html")]
+    )
+
+    def pages(**settings):
+        return [row["page"] for row in parsed(log.read_bytes(), **settings) if row["page"]]
+
+    assert pages(include="/docs") == ["/docs", "/docs/a"]
+    assert pages(exclude=["/docs/", "*.html"]) == ["/docs-old"]
+    assert pages(since="2025-04-01") == ["/x.html"]
+    assert pages(until="2025-03-31T02:00:01", timezone="Europe/Berlin") == ["/docs"]
+    assert pages(rewrite=r"^/docs(-old)?$ /manual") == ["/manual", "/docs/a", "/manual", "/x.html"]
+
+
+def test_virtual_hosts_stay_apart_and_queries_name_them(tmp_path):
+    lines = [
+        b"%s.example:443 %s" % (b"ab"[int(r.client.split(".")[3]) % 2 :][:1], line)
+        for r, line in zip(REQUESTS, LINES, strict=True)
+    ]
+    log = saved(tmp_path, b"".join(lines))
+    result = streamgen.replay(log)
+    assert {page["url"].partition("/")[0] for p in result.profiles() for page in p["pages"]} == {
+        "a.example",
+        "b.example",
+    }
+    one, same, other = (
+        result.classify([f"{host}/guides/vegetables"])["profile"]
+        for host in ("a.example", "https://a.example", "b.example")
+    )
+    assert None is not one == same != other is not None
+    alone = streamgen.replay(log, host="b.example")
+    assert all(page["url"].startswith("/") for p in alone.profiles() for page in p["pages"])
+    assert alone.status()["lines"]["skipped"]["filter"] == Counter(line[:1] for line in lines)[b"a"]

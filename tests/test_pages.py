@@ -1,0 +1,107 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from replay_logs.formats import rendered
+from streamgen.pages.hierarchy import Hierarchy
+from streamgen.pages.naming import Namer
+from streamgen.settings import Settings
+from streamgen.text import printable, quoted_line
+from tests.support import parsed, view
+
+
+def read(url, **settings):
+    return parsed(rendered([view(0, url)]), **settings)[0]
+
+
+@pytest.mark.parametrize(
+    ("url", "page"),
+    [
+        ("/", "/"),
+        ("//a/./b/../c//", "/a/c"),
+        ("/../..", "/"),
+        ("/a/Index.HTML#top", "/a"),
+        ("/%7Ejo/%C3%A4%2fb", "/~jo/ä%2Fb"),
+        ("/latin%E4", "/latin%E4"),
+        ("/a%1b[2J%0a", "/a%1B[2J%0A"),
+        ("/(S(abc123))/cart;jsessionid=1F", "/cart"),
+        ("http://[bad/a", "/a"),
+        ("/a?utm_source=x&gclid=y&PHPSESSID=z", "/a"),
+        ("/index.php?utm_medium=m&page=about", "/?page=about"),
+        ("/?p=12", "/?p=12"),
+        ("/index.php?view=article&Itemid=3&id=9&option=com_content", "/?option=com_content&view=article&id=9"),
+        ("/blog?page=2", "/blog"),
+        ("/?q=node/7", "/?q=node/7"),
+        ("/?q=my+illness", "/"),
+        ("/" + "d/" * 40, "/d" * 32),
+        ("/u/jo.doe%2Bx%40mail.example/orders", "/u/{email}/orders"),
+        ("/?id=jo@mail.example", "/?id={email}"),
+        ("/files/" + "0f" * 20 + ".pdf", "/files/{token}.pdf"),
+        ("/s/Zk3xQ9pLm2Vb7RtYw4NcH8aJ", "/s/{token}"),
+        ("/s/k3xq9plm2vb7rtyw4nch8ajd", "/s/{token}"),
+        ("/a/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln", "/a/{token}"),
+        ("/password-reset/123e4567-e89b-12d3-a456-426614174000", "/password-reset/{token}"),
+        ("/whois/192.0.2.77", "/whois/{address}"),
+        *((url, url) for url in ("/blog/top-10-tips-for-2025-and-beyond", "/api/AbstractSingletonProxyFactoryBean.html", "/@jo", "/docs/health", "/sessions/keynote-2025-day-1", "/npm/left-pad@1.3.0")),
+    ],
+)  # fmt: skip
+def test_one_page_has_one_name(url, page):
+    assert read(url)["page"] == page
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "/feed/",
+        "/a/feed/atom",
+        "/?feed=rss2",
+        "/healthz",
+        "/api/health",
+        "/wp-admin/admin-ajax.php?a=1",
+        "/beacon",
+        "/sitemap.xml",
+        "*",
+    ],
+)
+def test_service_calls_are_not_page_views(url):
+    assert read(url)["skipped"] == "service"
+
+
+def test_settings_overrule_the_defaults():
+    assert read("/health", page="/health")["page"] == "/health"
+    assert read("/go?Screen=a b&x=1", routing_key="screen")["page"] == "/go?screen=a b"
+
+
+@pytest.mark.parametrize(
+    ("page", "path"),
+    [
+        ("/", []),
+        ("/project/123/issues", ["/project", "/project/{id}", "/project/{id}/issues", "/project/123/issues"]),
+        ("/2025/03/10/post", ["/{date}", "/{date}/post", "/2025/03/10/post"]),
+        ("/?option=a&id=4", ["/?option=a", "/?option=a&id={id}", "/?option=a&id=4"]),
+        ("b.example/x/y", ["b.example/", "b.example/x", "b.example/x/y"]),
+        ("b.example/", ["b.example/"]),
+    ],
+)
+def test_where_a_page_hangs(page, path):
+    assert Hierarchy().path(page) == path
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["/", "..", "%2F", "%", "?", "id=", "&", "7", "a", ";", "\x1b", "\udc80", "@", "é", "index.php"]
+        )
+    ).map("".join)
+)
+def test_any_url_has_a_printable_name_and_a_path_that_ends_in_it(url):
+    name = Namer(Settings()).asked("/" + url)
+    path = Hierarchy().path(name)
+    assert printable(name) == name and name.encode()
+    assert path[-1:] == [name] * (name != "/") and len(set(path)) == len(path)
+
+
+@pytest.mark.parametrize("who", ["192.0.2.44", "2001:db8::7", "pc7.isp.example", "jo@mail.example", "::1"])
+def test_a_quoted_line_names_nobody(who):
+    text = quoted_line(f'{who} - jodoe [10/Mar/2025:12:00:00 +0000] "GET /a?k=secret" x={who}\x1b'.encode())
+    assert "10/Mar/2025" in text and not any(part in text for part in (who, "jodoe", "secret", "\x1b"))

@@ -1,0 +1,209 @@
+"""What the profiles say, and how they are followed through time."""
+
+import math
+import random
+from collections import Counter
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+import streamgen
+from replay_logs.generate import DAY, INTERESTS, START, Interest, address, traffic
+from streamgen.model.estimation import estimate
+from streamgen.model.visits import Visits
+from streamgen.profiles.describing import conversion
+from streamgen.profiles.drift import DriftWatch
+from streamgen.settings import Settings
+from tests.support import STEADY, replayed, view, write
+
+
+def during(interest, first, last, weight=None):
+    return interest._replace(days=(first, last), weight=weight or interest.weight)
+
+
+def story(tmp_path, days, interests, visits_a_day=3000):
+    result = replayed(write(tmp_path / "a.log", traffic(6, days, visits_a_day, interests)))
+    assert not result["warnings"]
+    for event in result["events"]:
+        event["day"] = (datetime.fromisoformat(event["time"]).timestamp() - START) / DAY
+    return result, result["events"]
+
+
+def test_each_interest_gets_a_profile_whose_share_is_what_assign_gives(garden_log, garden_state):
+    profiles = streamgen.Client(garden_state).profiles()
+    assert sorted(profile["pages"][0]["url"] for profile in profiles) == sorted(
+        interest.pages[0] for interest in STEADY
+    )
+    people = [row for row in streamgen.assign(garden_log, garden_state) if not row["automated"]]
+    assert {p["id"]: p["sessions"] for p in profiles} == Counter(
+        row["profile"] for row in people if row["profile"]
+    )
+    members = [row["pages"] for row in people if row["profile"] == profiles[0]["id"]]
+    page, entry, step = profiles[0]["pages"][0], profiles[0]["entries"][0], profiles[0]["steps"][0]
+    support = np.mean([page["url"] in pages for pages in members])
+    assert page["support"] == pytest.approx(support, abs=1e-3)
+    assert page["lift"] == pytest.approx(
+        support / np.mean([page["url"] in row["pages"] for row in people]), abs=0.01
+    )
+    assert entry["share"] == pytest.approx(np.mean([pages[0] == entry["url"] for pages in members]), abs=1e-3)
+    assert step["share"] == pytest.approx(
+        np.mean([(step["from"], step["to"]) in zip(p, p[1:], strict=False) for p in members]), abs=1e-3
+    )
+
+
+def test_referrers_are_other_sites_and_goals_count_posts(garden_state):
+    profiles = {profile["label"]: profile for profile in streamgen.Client(garden_state).profiles()}
+    tools = profiles["shop/tools"]
+    assert tools["referrers"][0]["site"] == "compare.example" and "garden.example" not in str(profiles)
+    assert (
+        tools["goals"][0]["low"] < 0.6 * 0.24 < tools["goals"][0]["high"]
+        and profiles["visit"]["goals"][0]["rate"] < 0.02
+    )
+
+
+def test_the_wilson_interval():
+    assert (conversion(10, 100)["low"], conversion(10, 100)["high"]) == (0.0552, 0.1744)
+    assert (conversion(0, 0)["low"], conversion(0, 0)["high"]) == (0, 1)
+
+
+def test_a_goal_that_is_added_later_is_rated_on_the_sessions_since(tmp_path):
+    replayed(write(tmp_path / "a.log", traffic(1, 2, 1000, STEADY)), tmp_path / "state", goal="/visit/dogs")
+    result = replayed(
+        write(tmp_path / "b.log", traffic(2, 1, 2000, STEADY, START + 2 * DAY)),
+        tmp_path / "state",
+        goal=["/checkout", "/visit/dogs"],
+    )
+    by_label = {profile["label"]: profile["goals"] for profile in result["profiles"]}
+    assert by_label["shop/tools"][0]["low"] < 0.6 * 0.24 < by_label["shop/tools"][0]["high"]
+    assert (
+        by_label["visit"][1]["rate"] > 0.1
+        and by_label["visit"][1]["sessions"] > 1.5 * by_label["visit"][0]["sessions"]
+    )
+
+
+@pytest.mark.parametrize("method", ["covisit", "classic", "birch"])
+def test_identical_sessions_give_one_profile(method, tmp_path):
+    requests = [
+        view(40 * n + 9 * step, url, address(n))
+        for n in range(2000)
+        for step, url in enumerate(["/a", "/b/c"])
+    ]
+    profiles = replayed(write(tmp_path / "a.log", requests), method=method)["profiles"]
+    assert [(profile["share"], len(profile["pages"])) for profile in profiles] == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    "chosen", [[0], [1], [0, 1], [6, 7]], ids=["few pages", "many pages", "two", "two in one folder"]
+)
+def test_as_many_profiles_as_interests(chosen, tmp_path):
+    interests = [during(INTERESTS[n], 0, 9, 1) for n in chosen]
+    assert len(story(tmp_path, 1, interests)[0]["profiles"]) == len(chosen)
+
+
+def test_steady_traffic_with_a_daily_cycle_raises_no_event(tmp_path):
+    evenings = [during(INTERESTS[-1], day + 0.7, day + 0.95, 8) for day in range(8)]
+    result, events = story(tmp_path, 8, STEADY + evenings)
+    assert (
+        not events and result["history"]["step"] == "day" and sum(result["history"]["sessions"]) == 8 * 3000
+    )
+
+
+def test_a_new_interest_has_a_profile_within_four_hours_and_its_id_when_it_returns(tmp_path):
+    frost = INTERESTS[-1]
+    result, events = story(tmp_path, 26, [*STEADY, during(frost, 9.4, 12, 3.2), during(frost, 24.4, 99, 3.2)])
+    news = [event for event in events if event["kind"] not in ("growing", "fading")]
+    assert [event["kind"] for event in news] == ["new", "gone", "returned"]
+    assert 9.4 < news[0]["day"] < 9.4 + 4 / 24 and news[0]["evidence"]["after"] > 0.08
+    assert len({event["profile"] for event in events}) == 1 and news[0]["profile"] in {
+        p["id"] for p in result["profiles"]
+    }
+
+
+def test_growth_and_decline_are_each_told_once(tmp_path):
+    up, down = STEADY[3], STEADY[2]
+    others = [interest for interest in STEADY if interest not in (up, down)]
+    _, events = story(
+        tmp_path,
+        9,
+        [*others, during(up, 0, 4), during(up, 4, 99, 4.5), during(down, 0, 4), during(down, 4, 99, 1)],
+    )
+    assert sorted((event["kind"], event["label"]) for event in events) == [
+        ("fading", "guides/houseplants"),
+        ("growing", "visit"),
+    ]
+
+
+APART = [Interest(3, [f"/{name}-{n}x" for n in range(6)], "a.example") for name in ("knit", "sew")]
+JOINT = Interest(
+    6,
+    [page for pair in zip(*(interest.pages for interest in APART), strict=True) for page in pair],
+    "a.example",
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind", "link"),
+    [([JOINT], APART, "split", "from"), (APART, [JOINT], "merged", "into")],
+)
+def test_interests_split_and_merge(before, after, kind, link, tmp_path):
+    result, events = story(
+        tmp_path, 10, [*STEADY, *(during(i, 0, 4) for i in before), *(during(i, 4, 99) for i in after)]
+    )
+    told = [event for event in events if event["kind"] == kind]
+    assert (
+        len(told) == 1
+        and told[0]["day"] > 4
+        and told[0][link] in {profile["id"] for profile in result["profiles"]}
+    )
+    assert not any(event["kind"] == "gone" for event in events)
+
+
+def test_adwin_notices_a_worse_fit_where_no_page_surges():
+    rng = random.Random(1)
+
+    def sessions(count, strangers=0.0):
+        return Visits.of_pages(
+            [
+                [f"/{rng.random()}" for _ in range(3)]
+                if rng.random() < strangers
+                else rng.sample(rng.choice(STEADY).pages, 3)
+                for _ in range(count)
+            ]
+        )
+
+    sample, watch = sessions(2000), DriftWatch()
+    model = estimate(sample, np.ones(2000), Settings())
+    watch.reset(sample, np.ones(2000), model.assign(sample).fit)
+    assert not any(watch.drifted(sessions(100), model) for _ in range(30))
+    assert any(watch.drifted(sessions(100, 0.3), model) for _ in range(3))
+
+
+def test_history_stays_bounded_over_years(tmp_path):
+    requests = [
+        r for month in range(30) for r in traffic(month, 30, 6, STEADY, START - (30 - month) * 31 * DAY)
+    ]
+    result = replayed(write(tmp_path / "a.log", requests))
+    assert (
+        result["history"]["step"] == "month"
+        and len(result["history"]["times"]) <= 32
+        and result["model"]["fits"] < 40
+    )
+    assert (
+        sum(result["history"]["sessions"])
+        == sum(result["sessions"][key] for key in ("open", "closed")) - result["sessions"]["automated"]
+    )
+
+
+def test_the_clusterer_learns_and_predicting_changes_nothing():
+    rng, asked, left_alone = random.Random(2), streamgen.SessionClusterer(), streamgen.SessionClusterer()
+    assert asked.predict_one(["/a"]) is None and asked.predict_proba_one(["/a"]) == {}
+    for _ in range(1500):
+        session = rng.sample(rng.choice(STEADY).pages, 3)
+        asked.predict_proba_one([*session, f"/{rng.random()}"])
+        asked.learn_one(session)
+        left_alone.learn_one(dict.fromkeys(session, 1))
+    assert asked.profiles() == left_alone.profiles()
+    assert len({asked.predict_one(interest.pages[:2]) for interest in STEADY}) == len(STEADY)
+    assert math.isclose(sum(asked.predict_proba_one(STEADY[0].pages[:2] + STEADY[1].pages[:1]).values()), 1)
+    assert asked.clone().predict_one(STEADY[0].pages) is None

@@ -1,0 +1,75 @@
+import json
+
+import streamgen
+from replay_logs.generate import DAY, address
+from tests.support import command, view, write
+
+
+def visits(paths, start=0):
+    requests = [
+        view(start + 60 * n + 7 * step + n % 3 * step, url, address(start + n))
+        for n, path in enumerate(paths)
+        for step, url in enumerate(path)
+    ]
+    return sorted(requests, key=lambda request: request.time)
+
+
+def offered(source, pages, **options):
+    return [offer["url"] for offer in source.recommend(pages, **options)]
+
+
+def test_it_follows_the_path_and_gives_reasons(tmp_path):
+    result = streamgen.replay(
+        write(tmp_path / "a.log", visits([["/a", "/hub", "/after-a"], ["/b", "/hub", "/after-b"]] * 50))
+    )
+    assert offered(result, ["/a"])[:2] == ["/hub", "/after-a"]
+    assert offered(result, ["/b/", "https://garden.example/hub?utm_source=x"], limit=1) == ["/after-b"]
+    assert result.recommend(["/a"])[0]["reason"] == "often read with /a"
+    assert result.recommend([])[0] | {"score": 0} == {"url": "/hub", "score": 0, "reason": "popular"}
+    assert offered(result, ["/unknown"])[0] == "/hub" and "/hub" not in offered(result, ["/hub"])
+
+
+def test_it_forgets(tmp_path):
+    log = write(tmp_path / "a.log", visits([["/a", "/old"]] * 300) + visits([["/a", "/new"]] * 100, 5 * DAY))
+    assert offered(streamgen.replay(log, half_life="1d"), ["/a"])[0] == "/new"
+    assert offered(streamgen.replay(log, half_life="none"), ["/a"])[0] == "/old"
+
+
+def test_a_page_that_is_gone_is_not_offered_until_it_is_back(tmp_path):
+    state = tmp_path / "state"
+    assert "/b" in offered(
+        streamgen.replay(write(tmp_path / "1.log", visits([["/a", "/b", "/c"]] * 40)), state), ["/a"]
+    )
+    assert offered(
+        streamgen.replay(
+            write(tmp_path / "2.log", [view(9000, "/b", status=410, agent="ExampleBot/1")]), state
+        ),
+        ["/a"],
+    ) == ["/c"]
+    assert "/b" in offered(streamgen.replay(write(tmp_path / "3.log", [view(9100, "/b")]), state), ["/a"])
+
+
+def test_nothing_private_is_stored_or_shown(tmp_path):
+    secrets = ["jo.doe", "f3" * 20, "hunter2", "198.18.0."]
+    private = ["/u/jo.doe@mail.example", f"/get/{'f3' * 20}", "/a?password=hunter2"]
+    paths = [["/a", "/order/777001"]] * 3 + [["/a", "/order/555002"]] * 2 + [["/a", *private]] * 40
+    log, state = write(tmp_path / "a.log", visits(paths)), tmp_path / "state"
+    result = streamgen.replay(
+        log, state, sessions=tmp_path / "sessions.jsonl", generalize="none", timeout="1m", lateness=0
+    )
+    result.write(tmp_path / "report.html")
+    shown = json.dumps(
+        [result.ask("report"), result.recommend(["/a"], limit=50), result.recommend(["/order/555002"])]
+    )
+    shown += (
+        command("assign", log, "--state", state).stdout
+        + (tmp_path / "sessions.jsonl").read_text()
+        + (tmp_path / "report.html").read_text()
+    )
+    stored = b"".join(path.read_bytes() for path in state.iterdir()).decode("latin-1")
+    assert not [secret for secret in secrets if secret in shown + stored]
+    assert "555002" not in shown and offered(result, ["/a"], limit=50) == ["/order/777001"]
+    assert state.stat().st_mode & 0o777 == 0o700 and all(
+        path.stat().st_mode & 0o77 == 0 for path in state.iterdir()
+    )
+    assert next(streamgen.assign(log, state, with_client=True))["client"] == "198.18.0.0"

@@ -1,0 +1,155 @@
+"""The kernels that read text, each against a plain reference, with bounds checked."""
+
+import ipaddress
+import json
+from datetime import UTC, datetime, timedelta, timezone
+
+import apachelogs
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from replay_logs.formats import FORMATS, rendered
+from streamgen.compiled import find, kernel
+from streamgen.parsing.addresses import PRIVATE_NETWORKS
+from streamgen.parsing.layouts import padded
+from streamgen.parsing.lines import Workspace
+from streamgen.text import iso
+from tests.support import AGENT, parsed, replayed, view
+
+TEXT = st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=2, max_size=60)
+ADDRESSES = st.ip_addresses().filter(lambda a: not getattr(a, "ipv4_mapped", None)) | st.sampled_from(
+    PRIVATE_NETWORKS
+).flatmap(lambda n: st.ip_addresses(network=n))
+MOMENTS = st.datetimes(datetime(1991, 1, 1), datetime(2199, 1, 1))
+
+
+def line(client="192.0.2.1", time="10/Mar/2025:12:00:00 +0000", target="/a", agent=AGENT, rest=""):
+    return f'{client} - - [{time}] "GET {target} HTTP/1.1" 200 5 "-" "{agent}"{rest}'
+
+
+@kernel
+def _search(text, end):
+    return find(text, 0, end, 1, 2)
+
+
+def test_bounds_are_checked_here_even_in_the_vector_search():
+    assert _search(padded(bytes(70) + b"\2"), 99) == 70
+    with pytest.raises(IndexError):
+        _search(np.zeros(40, np.uint8), 40)
+
+
+@given(st.lists(st.sampled_from([b"\n", b"\r", b"\0", b" ", b"\t", b"ab", b"x" * 31])).map(b"".join))
+def test_lines_are_split_as_python_splits_them(text):
+    lines = Workspace(256).load(text)
+    plain = [part.replace(b"\0", b"").rstrip(b"\r \t").lstrip(b" \t") for part in text.split(b"\n")]
+    assert [lines.raw(row) for row in range(len(lines))] == list(filter(None, plain))
+
+
+@given(
+    MOMENTS,
+    st.integers(-47, 56),
+    st.sampled_from(["%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%dT%H:%M:%S.%f%z", "iso", "s", "ms", "ns"]),
+)
+def test_times_are_read_as_datetime_reads_them(moment, quarters, shape):
+    moment = moment.replace(tzinfo=timezone(timedelta(minutes=15 * quarters)))
+    whole = int(moment.replace(microsecond=0).timestamp())
+    text = {
+        "iso": moment.isoformat(),
+        "s": f"{whole}.25",
+        "ms": f"{whole}250",
+        "ns": f"{whole}250000000",
+    }.get(shape)
+    assert parsed(line(time=text or moment.strftime(shape)))[0]["time"] == iso(whole)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "29/Feb/2025:12:00:00 +0000",
+        "10/Foo/2025:12:00:00 +0000",
+        "10/Mar/2025:24:00:00 +0000",
+        "2025-13-01T00:00:00Z",
+        "",
+        "10/Mar",
+    ],
+)
+def test_a_time_that_does_not_exist_is_malformed(time):
+    assert parsed(line(time=time))[0]["skipped"] == "malformed"
+
+
+@given(ADDRESSES, st.lists(ADDRESSES, max_size=4))
+def test_the_client_is_the_rightmost_hop_that_is_not_trusted(peer, hops):
+    networks = [ipaddress.ip_network(network) for network in (*PRIVATE_NETWORKS, "128.0.0.0/2", "2000::/4")]
+    chain = [*hops, peer]
+    untrusted = [hop for hop in chain if not any(hop in network for network in networks)]
+    text = line(client=peer, rest=f' "{", ".join(map(str, hops)) or "-"}"')
+    row = parsed(text, trusted_proxy=["128.0.0.0/2", "2000::/4"])[0]
+    assert row["client"] == str(untrusted[-1] if untrusted else chain[0])
+
+
+@given(TEXT, st.integers(100, 599))
+def test_apache_lines_are_read_as_apachelogs_reads_them(agent, status):
+    escaped = "".join(
+        "\\" + chr(b) if chr(b) in '"\\' else chr(b) if b < 127 else f"\\x{b:02x}" for b in agent.encode()
+    )
+    text = line(agent=escaped, target="/x?y=1").replace(" 200 ", f" {status} ")
+    theirs, ours = apachelogs.parse(apachelogs.COMBINED, text, encoding="utf-8"), parsed(text)[0]
+    assert (ours["agent"], ours["status"], ours["client"]) == (
+        theirs.headers_in["User-Agent"],
+        theirs.final_status,
+        theirs.remote_host,
+    )
+    assert f"{ours['method']} {ours['url']} HTTP/1.1" == theirs.request_line
+    assert datetime.fromisoformat(ours["time"]) == theirs.request_time.astimezone(UTC)
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.integers() | TEXT,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["status", "uri", "x"]), inner)
+    ),
+    max_leaves=8,
+)
+
+
+@given(TEXT, JSON_VALUES, st.booleans(), st.booleans(), st.randoms())
+def test_json_is_read_as_the_json_module_reads_it(agent, other, ascii_only, in_docker, rng):
+    items = [
+        ("time", "2025-03-10T12:00:00Z"),
+        ("ip", "192.0.2.1"),
+        ("uri", "/a"),
+        ("status", 201),
+        ("agent", agent),
+        ("extra", other),
+    ]
+    rng.shuffle(items)
+    text = json.dumps(dict(items), ensure_ascii=ascii_only)
+    row = parsed(json.dumps({"log": text + "\n"}, ensure_ascii=False) if in_docker else text)[0]
+    assert (row["agent"], row["url"], row["status"], row["client"]) == (agent, "/a", 201, "192.0.2.1")
+
+
+@st.composite
+def damaged_logs(draw):
+    text = bytearray(
+        rendered([view(n * 9, f"/p/{n}?id=3") for n in range(3)], draw(st.sampled_from(sorted(FORMATS))))
+    )
+    for _ in range(draw(st.integers(1, 6))):
+        at = draw(st.integers(0, len(text)))
+        text[at : at + draw(st.integers(0, 40))] = draw(
+            st.binary(max_size=4) | st.sampled_from([bytes([b]) for b in b'"\\[]{}:, \n\0%#'])
+        )
+    return bytes(text)
+
+
+@given(text=damaged_logs() | st.binary(max_size=300))
+def test_any_bytes_give_one_outcome_a_line(tmp_path_factory, text):
+    text = rendered([view(0)]) + text
+    (log := tmp_path_factory.getbasetemp() / "damaged.log").write_bytes(text)
+    lines = replayed(log)["lines"]
+    expected = sum(
+        bool(part.replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf").strip(b" \t\r"))
+        for part in text.split(b"\n")
+    )
+    assert lines["read"] == lines["pages"] + sum(lines["skipped"].values()) == expected == len(parsed(text))

@@ -1,0 +1,127 @@
+import gzip
+import shutil
+
+import msgpack
+import pytest
+
+import streamgen
+from replay_logs.formats import rendered
+from replay_logs.generate import DAY, START, traffic
+from streamgen.core import learner
+from streamgen.state.checkpoint import CURRENT, FORMAT, PREVIOUS
+from tests.support import ROOT, STEADY, append, command, replayed, totals, view, write
+
+
+@pytest.fixture
+def state(garden_state, tmp_path):
+    return shutil.copytree(garden_state, tmp_path / "state")
+
+
+def test_replaying_a_log_again_under_any_name_changes_nothing(garden_log, state, tmp_path):
+    before = streamgen.Client(state).ask("report")
+    (tmp_path / "a.gz").write_bytes(gzip.compress(garden_log.read_bytes()))
+    (tmp_path / "start.log").write_bytes(garden_log.read_bytes()[:50_000])
+    for log in (garden_log, tmp_path / "a.gz", tmp_path / "start.log"):
+        replayed(log, state)
+    command("replay", "-", "--state", state, input=garden_log.read_text())
+    assert streamgen.Client(state).ask("report") | {"checkpoint": None} == before | {"checkpoint": None}
+
+
+def test_files_that_only_begin_alike_are_both_read(tmp_path):
+    banner = b"starting up\n" * 100
+    for name, form in (("a", "combined"), ("b", "combined"), ("c", "iis"), ("d", "iis")):
+        (tmp_path / f"{name}.log").write_bytes(banner + rendered([view(0, f"/{name}"), view(5)], form))
+    assert replayed(tmp_path / "*.log")["lines"]["pages"] == 8
+
+
+def test_a_w3c_log_carries_on_with_the_fields_that_it_had(tmp_path):
+    log = write(tmp_path / "a.log", [view(0)], "iis")
+    append(log, rendered([view(1)], "cloudfront"))
+    replayed(log, tmp_path / "state")
+    append(log, rendered([view(2)], "cloudfront").splitlines(keepends=True)[-1])
+    assert totals(replayed(log, tmp_path / "state"))[1:] == (3, 1)
+
+
+def test_assign_changes_nothing(garden_log, state):
+    before = {path: path.read_bytes() for path in state.iterdir()}
+    assert len(list(streamgen.assign(garden_log, state))) == totals(streamgen.Client(state).status())[2]
+    assert {path: path.read_bytes() for path in state.iterdir()} == before
+
+
+def test_a_checkpoint_is_plain_msgpack(state):
+    saved = msgpack.unpackb((state / CURRENT).read_bytes(), strict_map_key=False)
+    assert saved["format"] == FORMAT and saved["body"]["status"]["lines"]["read"] > 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-1],
+        lambda data: b"",
+        lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:],
+    ],
+)
+def test_a_corrupt_checkpoint_falls_back_loudly_and_the_lines_are_read_again(damage, state, tmp_path):
+    later = write(tmp_path / "later.log", traffic(1, 1, 100, STEADY, START + 3 * DAY))
+    wanted = totals(replayed(later, state))
+    (state / CURRENT).write_bytes(damage((state / CURRENT).read_bytes()))
+    assert "corrupt" in command("profiles", "--state", state).stderr
+    result = replayed(later, state)
+    assert totals(result) == wanted and "corrupt" in result["warnings"][0]
+    for name in (CURRENT, PREVIOUS):
+        (state / name).write_bytes(damage((state / name).read_bytes()))
+    assert "no sound earlier checkpoint" in command("replay", later, "--state", state, code=1).stderr
+
+
+def test_a_newer_state_is_refused_untouched(garden_log, state):
+    (state / CURRENT).write_bytes(newer := msgpack.packb({"format": FORMAT + 1, "other": []}))
+    assert "newer" in command("replay", garden_log, "--state", state, code=1).stderr
+    assert (state / CURRENT).read_bytes() == newer
+
+
+def test_settings_are_remembered_applied_or_refused_by_name(garden_log, state):
+    assert "--timeout" in command("replay", garden_log, "--state", state, "--timeout", "45m", code=2).stderr
+    assert len(replayed(garden_log, state, max_profiles=3, timeout=1800, since="2020-01-01")["profiles"]) == 3
+    streamgen.Client(state).refit()
+    profiles = streamgen.Client(state).profiles()
+    assert len(profiles) == 3 and profiles[0]["goals"][0]["url"] == "/checkout"
+
+
+def test_a_name_lasts_through_later_fits(state, tmp_path):
+    roses = next(
+        profile["id"] for profile in streamgen.Client(state).profiles() if profile["label"] == "shop/roses"
+    )
+    command("name", roses, "Rose lovers", "--state", state)
+    assert "no profile p999" in command("name", "p999", "x", "--state", state, code=1).stderr
+    result = streamgen.replay(
+        write(tmp_path / "later.log", traffic(1, 2, 900, STEADY, START + 3 * DAY)), state
+    )
+    assert (
+        result.classify(["/shop/roses"])["label"] == result.ask(f"profiles/{roses}")["name"] == "Rose lovers"
+    )
+
+
+def test_a_failed_fit_keeps_the_last_model_and_says_so(state, tmp_path, monkeypatch):
+    monkeypatch.setattr(learner, "estimate", lambda *_: 1 / 0)
+    result = replayed(write(tmp_path / "later.log", traffic(1, 1, 900, STEADY, START + 3 * DAY)), state)
+    assert len(result["profiles"]) == len(STEADY) and "ZeroDivisionError" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("method", ["covisit", "classic", "birch"])
+def test_a_state_of_format_1_opens_whole(method, tmp_path):
+    """Never regenerate these fixtures: every later version must open them as they are."""
+    (state := tmp_path / "state").mkdir()
+    (state / CURRENT).write_bytes(
+        gzip.decompress((ROOT / f"tests/fixtures/state-1-{method}.msgpack.gz").read_bytes())
+    )
+    client = streamgen.Client(state)
+    before, first = client.status(), client.profiles()[0]
+    assert before["sessions"]["open"] and first["label"] == "Named" and first["goals"]
+    assert client.classify([page["url"] for page in first["pages"][:3]])["profile"] and client.recommend([])
+    assert client.classify(client="192.0.2.1", agent=view(0).agent)["profile"]
+    assert totals(replayed(ROOT / "tests/fixtures/state-1.log.gz", state)) == totals(before)
+    after = replayed(write(tmp_path / "next.log", [view(2 * DAY + 60, "/shop/roses/red-shrub")]), state)
+    assert totals(after) == tuple(n + more for n, more in zip(totals(before), (1, 1, 0), strict=True))
+    assert after["model"]["fits"] == before["model"]["fits"] + 1 and after["model"]["method"] == method
+    assert sum(after["history"]["sessions"]) == totals(after)[2] - after["sessions"]["automated"]
+    assert method == "birch" or "Named" in [profile["label"] for profile in after["profiles"]]
