@@ -121,9 +121,7 @@ def hard(folder: Path, real: list[Path]) -> None:
             r._replace(url=f"{r.url[:-5]}/item/{n}") if r.url.endswith("html") and n % 10 else r
             for n, r in enumerate(day)
         ),
-        "a million distinct tracking queries": (
-            r._replace(url=f"{r.url}?click={n}") for n, r in enumerate(day)
-        ),
+        "a million distinct tracking queries": (r._replace(url=f"{r.url}?click={n}") for n, r in enumerate(day)),
         "one visitor making half the requests": (
             r._replace(client="192.0.2.1", agent=day[0].agent) if n % 2 else r for n, r in enumerate(day)
         ),
@@ -133,17 +131,11 @@ def hard(folder: Path, real: list[Path]) -> None:
         for n, (name, requests) in enumerate(cases.items())
     }
     sparse = (
-        r
-        for month in range(120)
-        for r in traffic(month, 30, 20, inputs.library(), START - (120 - month) * 31 * DAY)
+        r for month in range(120) for r in traffic(month, 30, 20, inputs.library(), START - (120 - month) * 31 * DAY)
     )
-    logs["ten years of 20 visits a day"] = inputs.write(
-        folder / "sparse.log", (rendered(part) for part in [sparse])
-    )
+    logs["ten years of 20 visits a day"] = inputs.write(folder / "sparse.log", (rendered(part) for part in [sparse]))
     for source in real:
-        logs[f"{source.name}, with more visitors"] = inputs.write(
-            folder / f"more-{source.stem}", _crowded(source)
-        )
+        logs[f"{source.name}, with more visitors"] = inputs.write(folder / f"more-{source.stem}", _crowded(source))
     for name, log in logs.items():
         row(name, rate(inputs.line_count(log), streamgen("replay", log)))
 

@@ -18,10 +18,7 @@ def library(seed: int = 7) -> list[Interest]:
     return [
         Interest(
             1 / (topic + 2),
-            [
-                f"/shelf-{topic // 4}/topic-{topic}/part-{rng.randrange(8)}/text-{page}.html"
-                for page in range(250)
-            ],
+            [f"/shelf-{topic // 4}/topic-{topic}/part-{rng.randrange(8)}/text-{page}.html" for page in range(250)],
             "search.example",
         )
         for topic in range(20)
@@ -58,9 +55,7 @@ def days(folder: Path, count: int, lines_a_day: int, form: str = "combined") -> 
             )
             return
         for day in range(count):
-            yield text.replace(
-                b"[31/Mar/2025", time.strftime("[%d/%b/%Y", time.gmtime(START + day * DAY)).encode()
-            )
+            yield text.replace(b"[31/Mar/2025", time.strftime("[%d/%b/%Y", time.gmtime(START + day * DAY)).encode())
 
     return write(folder / f"{form}-{count}x{lines_a_day}.log", parts())
 

@@ -32,9 +32,7 @@ def thesis_sessions() -> Visits:
     sessions = []
     for number in range(SESSIONS):
         spot = number if number < URLS else int(URLS * rng.random() ** 3)
-        sessions.append(
-            [urls[spot], *(urls[(spot + step) % URLS] for step in rng.sample(range(1, 60), PAGES - 1))]
-        )
+        sessions.append([urls[spot], *(urls[(spot + step) % URLS] for step in rng.sample(range(1, 60), PAGES - 1))])
     rng.shuffle(sessions)
     return Visits.of_pages(sessions)
 
@@ -93,12 +91,8 @@ def _steadiness(corpus: Corpus) -> None:
         "plain": lambda: rng.choice(len(corpus.visits), size, replace=False),
     }
     for name, draw in draws.items():
-        kept = [
-            set(generalize(corpus.visits.take(draw()), np.ones(size), CLASSIC)[0].nodes) for _ in range(80)
-        ]
-        overlaps = [
-            len(one & other) / len(one | other) for one, other in zip(kept[::2], kept[1::2], strict=True)
-        ]
+        kept = [set(generalize(corpus.visits.take(draw()), np.ones(size), CLASSIC)[0].nodes) for _ in range(80)]
+        overlaps = [len(one & other) / len(one | other) for one, other in zip(kept[::2], kept[1::2], strict=True)]
         row(
             f"  {name} samples' kept URLs",
             f"Jaccard {np.mean(overlaps):.3f} ± {np.std(overlaps) / 40**0.5:.3f}",

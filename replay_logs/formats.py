@@ -97,9 +97,7 @@ FORMATS: dict[str, Callable[[Request], str]] = {
     "common": lambda r: combined(r).rsplit(' "', 2)[0] + "\n",
     "vhost": lambda r: f"{HOST}:443 {combined(r)}",
     "forwarded": lambda r: f'{combined(r._replace(client="10.1.0.2"))[:-1]} "{r.client}, 10.1.0.1"\n',
-    "trailing": lambda r: (
-        f"{combined(r)[:-1]} 120 0.004 [shop-80] [] 10.1.0.4:80 900 0.004 {r.status} 7d1e\n"
-    ),
+    "trailing": lambda r: f"{combined(r)[:-1]} 120 0.004 [shop-80] [] 10.1.0.4:80 900 0.004 {r.status} 7d1e\n",
     "iis": _iis,
     "cloudfront": _cloudfront,
     "alb": lambda r: "h2 " + _balancer(r),

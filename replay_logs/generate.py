@@ -74,9 +74,7 @@ def _machines(rng: random.Random, day: int) -> Iterator[Request]:
     for second, page in enumerate(pages):
         yield Request(start + second, "192.0.2.20", page, BROWSERS[1])
     for number in range(10):
-        yield Request(
-            day + rng.randrange(DAY), f"203.0.113.{number}", "/wp-login.php", BROWSERS[1], status=404
-        )
+        yield Request(day + rng.randrange(DAY), f"203.0.113.{number}", "/wp-login.php", BROWSERS[1], status=404)
 
 
 def traffic(

@@ -95,6 +95,4 @@ def assign(
     logs: StrPath | Iterable[StrPath], state: StrPath, *, with_client: bool = False, **settings: object
 ) -> Iterator[Json]:
     """Each session in the logs, labelled with the state's model. It learns nothing and changes nothing."""
-    return chain.from_iterable(
-        assigned_batches(_listed(logs), Path(state), settings, list, with_client=with_client)
-    )
+    return chain.from_iterable(assigned_batches(_listed(logs), Path(state), settings, list, with_client=with_client))

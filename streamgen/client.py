@@ -42,9 +42,7 @@ class Queries:
         """The kept nodes of the hierarchy, each with the URLs that fold into it."""
         return list(self.ask("urls")["urls"])
 
-    def classify(
-        self, pages: Sequence[str] = (), *, client: str | None = None, agent: str | None = None
-    ) -> Json:
+    def classify(self, pages: Sequence[str] = (), *, client: str | None = None, agent: str | None = None) -> Json:
         """The `profile`, `membership` and `memberships` of a list of pages, or of a live visitor."""
         return self.ask("classify", _visit(pages, client, agent))
 
@@ -137,9 +135,7 @@ class Client(Queries):
     def _from_state(self, name: str, body: Json | None) -> Json:
         current = self._folder / CURRENT
         if self._socket and not current.exists():
-            raise StreamgenError(
-                f"No daemon listens on {self._socket}. Start one, or ask its state with --state DIR."
-            )
+            raise StreamgenError(f"No daemon listens on {self._socket}. Start one, or ask its state with --state DIR.")
         if name in ("refit", "name"):
             return self._change_state(name, body)
         version = current.stat().st_mtime_ns if current.exists() else 0

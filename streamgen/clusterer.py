@@ -28,9 +28,7 @@ Session = Iterable[object]
 def _pages(session: Session) -> list[str]:
     if isinstance(session, dict):
         session = (page for page, value in session.items() if value)
-    return [
-        "/" + str(page).removeprefix("/") for page in ([session] if isinstance(session, str) else session)
-    ]
+    return ["/" + str(page).removeprefix("/") for page in ([session] if isinstance(session, str) else session)]
 
 
 class SessionClusterer(base.Clusterer):
@@ -60,7 +58,7 @@ class SessionClusterer(base.Clusterer):
             self._step()
 
     def _step(self) -> None:
-        engine, names, views, facts = self._engine, {}, [], []
+        engine, names, views, facts = self._engine, dict[int, str](), [], []
         for pages in self._waiting:
             self._learned += 1
             now = self._learned * DAY // _SESSIONS_A_DAY
@@ -68,9 +66,7 @@ class SessionClusterer(base.Clusterer):
             names.update(zip(ids, pages, strict=True))
             views += [(now - MINUTE * (len(ids) - 1 - order), page, 0) for order, page in enumerate(ids)]
             facts.append((now, 0, name_id(f"{engine.settings.seed} {self._learned}"), len(set(ids))))
-        sessions = Sessions(
-            offsets_of(np.array(list(map(len, self._waiting)))), np.array(views), np.array(facts)
-        )
+        sessions = Sessions(offsets_of(np.array(list(map(len, self._waiting)))), np.array(views), np.array(facts))
         self._waiting = []
         engine.names.follow(names, engine.name_ids)
         engine.step([FrameSummary.of(now, sessions, reservoir_size(engine.settings))])
@@ -89,9 +85,7 @@ class SessionClusterer(base.Clusterer):
     def predict_proba_one(self, x: Session) -> dict[str, float]:
         """The memberships, scaled to add up to 1. Empty where `predict_one` gives None."""
         verdict = self._verdict(x)
-        graded = (
-            {key: value + 1e-9 for key, value in verdict["memberships"].items()} if verdict["profile"] else {}
-        )
+        graded = {key: value + 1e-9 for key, value in verdict["memberships"].items()} if verdict["profile"] else {}
         total = sum(graded.values())
         return {key: value / total for key, value in graded.items()}
 

@@ -47,9 +47,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rewrite: Annotated[Texts, _about("'REGEX NEW'", "Rename pages.", "refuse")] = ()
     since: Annotated[str, _about("TIME", "Skip lines before this ISO 8601 time.", "forget")] = ""
     until: Annotated[str, _about("TIME", "Skip lines from this ISO 8601 time on.", "forget")] = ""
-    goal: Annotated[
-        Texts, _about("PATTERN", "A URL whose conversion rate is wanted; POSTs count.", "refit")
-    ] = ()
+    goal: Annotated[Texts, _about("PATTERN", "A URL whose conversion rate is wanted; POSTs count.", "refit")] = ()
 
     timeout: Annotated[Duration, _about("DURATION", "The gap that ends a session.", "refuse")] = "30m"
     lateness: Annotated[Duration, _about("DURATION", "How far out of order a line may be.")] = "30m"
@@ -61,23 +59,21 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     sample_fraction: Annotated[
         float, _about("F", "Fit at most this part of the sessions seen.", "refit", gt=0, le=1)
     ] = 1.0
-    half_life: Annotated[
-        Duration, _about("DURATION", "How fast sessions fade: auto, none or a duration.")
-    ] = "auto"
+    half_life: Annotated[Duration, _about("DURATION", "How fast sessions fade: auto, none or a duration.")] = "auto"
     refit_every: Annotated[Duration, _about("DURATION", "Log time between periodic fits.")] = "1d"
     seed: Annotated[int, _about("N", "Chooses the sample.", "refuse", ge=0, lt=2**62)] = 0
 
-    method: Annotated[
-        Literal["covisit", "classic", "birch"], _about("NAME", "covisit, classic or birch.", "refit")
-    ] = "covisit"
+    method: Annotated[Literal["covisit", "classic", "birch"], _about("NAME", "covisit, classic or birch.", "refit")] = (
+        "covisit"
+    )
     generalize: Annotated[
         str, _about("HOW", "usage, level:N or none. By default usage, and level:2 for birch.", "refit")
     ] = ""
     mu: Annotated[float, _about("X", "The support that keeps a URL apart.", "refit", ge=0, le=1)] = 0.02
     min_weight: Annotated[float, _about("W", "Set mu to W over the mean cluster size.", "refit", ge=0)] = 0.0
-    compression: Annotated[
-        float, _about("RATIO", "Choose mu to fold this part of the URLs.", "refit", ge=0, lt=1)
-    ] = 0.0
+    compression: Annotated[float, _about("RATIO", "Choose mu to fold this part of the URLs.", "refit", ge=0, lt=1)] = (
+        0.0
+    )
     max_profiles: Annotated[int, _about("N", "The most profiles.", "refit", ge=1, le=500)] = 50
     hierarchy: Annotated[str, _about("FILE", "A CSV of URL pattern, category path.", "refit")] = ""
     subtree: Annotated[str, _about("PATH", "Learn only from the pages under this one.", "refit")] = ""
@@ -228,7 +224,7 @@ def _validate(settings: Settings) -> None:
         "refit_every": lasting,
         "lateness": seconds,
         "checkpoint_every": seconds,
-        "half_life": lambda value: value in ("auto", "none") or lasting(value),
+        "half_life": lambda value: None if value in ("auto", "none") else lasting(value),
         "since": lambda value: value and settings.moment(value),
         "until": lambda value: value and settings.moment(value),
         "trusted_proxy": lambda value: ipaddress.ip_network(value, strict=False),
@@ -266,9 +262,7 @@ def _read_categories(path: str) -> tuple[tuple[str, str], ...]:
         if not cells or cells[0].startswith("#") or not (rules or is_rule):  # blank, comment or heading
             continue
         if not is_rule or len(cells) != 2 or not cells[1].strip("/"):
-            raise UsageError(
-                f"{path}, line {number}: write a URL pattern and a category, as /cs/*,Science/CS"
-            )
+            raise UsageError(f"{path}, line {number}: write a URL pattern and a category, as /cs/*,Science/CS")
         rules.append((cells[0], cells[1].strip("/")))
     if not rules:
         raise UsageError(f"{path} holds no rule. Write a URL pattern and a category, as /cs/*,Science/CS")

@@ -67,9 +67,7 @@ def replayed(logs, state=None, **settings):
 
 
 def command(*arguments, code=0, **options):
-    done = subprocess.run(
-        [*STREAMGEN, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options
-    )
+    done = subprocess.run([*STREAMGEN, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done

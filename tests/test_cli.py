@@ -45,9 +45,7 @@ def test_input_that_gives_no_profiles_is_explained(content, code, said, tmp_path
     (tmp_path / "a.log").write_bytes(content)
     done = command("replay", tmp_path / "a.log", code=code)
     assert (
-        said in done.stdout + done.stderr
-        and "192.0.2.1" not in done.stdout + done.stderr
-        and "\x1b" not in done.stderr
+        said in done.stdout + done.stderr and "192.0.2.1" not in done.stdout + done.stderr and "\x1b" not in done.stderr
     )
 
 
@@ -84,11 +82,7 @@ def test_a_mistake_gets_one_plain_message(words, code, said, tmp_path):
 def test_flags_win_over_the_settings_file(garden_log, tmp_path):
     (tmp_path / "s.toml").write_text('\ufeffmax-profiles = 2\r\ngoal = "/checkout"\r\nsince = 2025-04-01\r\n')
     result = asked("replay", garden_log, "--config", tmp_path / "s.toml", "--max-profiles", 3)
-    assert (
-        len(result["profiles"]) == 3
-        and result["profiles"][0]["goals"]
-        and result["span"]["start"] > "2025-04-01"
-    )
+    assert len(result["profiles"]) == 3 and result["profiles"][0]["goals"] and result["span"]["start"] > "2025-04-01"
 
 
 def test_every_setting_is_a_flag_and_every_command_has_help():
@@ -107,16 +101,11 @@ def test_shell_completion():
     assert command(env=environment).stdout.split() == ["plain,--timezone", "plain,--timeout"]
 
 
-@pytest.mark.parametrize(
-    ("query", "unwanted"), [("status", "numpy"), ("profiles", "numpy"), ("recommend", "numba")]
-)
+@pytest.mark.parametrize(("query", "unwanted"), [("status", "numpy"), ("profiles", "numpy"), ("recommend", "numba")])
 def test_queries_load_only_what_they_need(query, unwanted, garden_state):
     done = command(query, "--state", garden_state, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert (
-        done.stdout
-        and "msgspec" in done.stderr
-        and f" {unwanted}\n" not in done.stderr
-        and " river" not in done.stderr
+        done.stdout and "msgspec" in done.stderr and f" {unwanted}\n" not in done.stderr and " river" not in done.stderr
     )
 
 
@@ -150,8 +139,4 @@ def test_a_long_run_shows_progress_and_ctrl_c_ends_it_with_nothing_saved(garden_
                 break
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
-    assert (
-        b"Reading" in shown
-        and b"Traceback" not in os.read(screen, 99_999)
-        and not list(tmp_path.glob("state.*"))
-    )
+    assert b"Reading" in shown and b"Traceback" not in os.read(screen, 99_999) and not list(tmp_path.glob("state.*"))

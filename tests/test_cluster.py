@@ -72,9 +72,7 @@ def cluster():
     with ExitStack() as stack:
         stack.enter_context(running("distributed.cli.dask_scheduler", "--port", port, *local))
         workers = [
-            stack.enter_context(
-                running("distributed.cli.dask_worker", address, "--nthreads", 1, "--no-nanny", *local)
-            )
+            stack.enter_context(running("distributed.cli.dask_worker", address, "--nthreads", 1, "--no-nanny", *local))
             for _ in range(2)
         ]
         client = stack.enter_context(Client(address, timeout=60, set_as_default=False))
@@ -134,10 +132,7 @@ def test_logs_and_output_on_s3(logs, garden_state):
         for log in logs.iterdir():
             storage.put(str(log), f"bucket/logs/{log.name}")
         wanted = totals(replayed(logs))
-        assert (
-            totals(json.loads(command("replay", "s3://bucket/logs/", "--json", env=environment).stdout))
-            == wanted
-        )
+        assert totals(json.loads(command("replay", "s3://bucket/logs/", "--json", env=environment).stdout)) == wanted
         command(
             "assign",
             "s3://bucket/logs/*",

@@ -46,15 +46,11 @@ def connect(state):
 
 
 def request(where, method, path, body=None, **headers):
-    connection = http.client.HTTPConnection(
-        "127.0.0.1", where if isinstance(where, int) else None, timeout=30
-    )
+    connection = http.client.HTTPConnection("127.0.0.1", where if isinstance(where, int) else None, timeout=30)
     if not isinstance(where, int):
         connection.sock = connect(where)
     try:
-        connection.request(
-            method, path, body, {name.replace("_", "-"): value for name, value in headers.items()}
-        )
+        connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
         response = connection.getresponse()
         return response.status, response.read()
     finally:
@@ -76,22 +72,16 @@ def served(garden_log, garden_state, tmp_path_factory):
 
 def test_it_answers_as_the_saved_state_does(served, garden_state):
     for query in (["profiles"], ["events"], ["urls"], ["classify", "/shop/roses"], ["recommend", "/visit"]):
-        assert asked(*query, "--socket", served.state / "streamgen.sock") == asked(
-            *query, "--state", garden_state
-        )
+        assert asked(*query, "--socket", served.state / "streamgen.sock") == asked(*query, "--state", garden_state)
     status = asked("status", "--state", served.state)
-    assert (
-        totals(status) == totals(asked("status", "--state", garden_state)) and status["files"][0]["lag"] == 0
-    )
+    assert totals(status) == totals(asked("status", "--state", garden_state)) and status["files"][0]["lag"] == 0
     assert (served.state / "streamgen.sock").stat().st_mode & 0o777 == 0o600
 
 
 def test_json_and_msgpack_give_the_same(served):
     body = {"pages": ["/shop/roses"]}
     as_json = request(served.state, "POST", "/v1/classify", json.dumps(body))[1]
-    packed = request(
-        served.state, "POST", "/v1/classify", msgpack.packb(body), Content_Type="application/msgpack"
-    )[1]
+    packed = request(served.state, "POST", "/v1/classify", msgpack.packb(body), Content_Type="application/msgpack")[1]
     assert json.loads(as_json) == msgpack.unpackb(packed) and json.loads(as_json)["label"] == "shop/roses"
 
 
@@ -138,9 +128,9 @@ def test_slow_and_broken_clients_harm_nobody(served):
 def test_metrics(served):
     text = request(served.port, "GET", "/metrics")[1].decode()
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    assert {sample.name: sample.value for sample in samples}["streamgen_lines_read_total"] == served.status()[
-        "lines"
-    ]["read"]
+    assert {sample.name: sample.value for sample in samples}["streamgen_lines_read_total"] == served.status()["lines"][
+        "read"
+    ]
     assert "shop/roses" in [sample.labels.get("label") for sample in samples]
     assert "streamgen_profile_share" in command("metrics", "--state", served.state).stdout
 
@@ -155,10 +145,7 @@ def test_tcp_is_read_only_and_checks_the_host(served):
 def test_a_second_process_is_refused(served, tmp_path):
     assert "already using" in command("replay", served.log, "--state", served.state, code=1).stderr
     taken = served.state / "streamgen.sock"
-    assert (
-        "already listens"
-        in command("tail", served.log, "--state", tmp_path, "--socket", taken, code=1).stderr
-    )
+    assert "already listens" in command("tail", served.log, "--state", tmp_path, "--socket", taken, code=1).stderr
     assert served.status()["daemon"]
 
 
@@ -205,9 +192,7 @@ def test_no_session_is_lost_or_repeated_across_crashes(tmp_path):
     status = streamgen.Client(state).status()
     rows = [json.loads(line) for line in sessions.read_text().splitlines()]
     assert totals(status) == totals(replayed(log)) and not (state / "streamgen.sock").exists()
-    assert (
-        len({(row["start"], *row["pages"]) for row in rows}) == len(rows) == status["sessions"]["closed"] + 1
-    )
+    assert len({(row["start"], *row["pages"]) for row in rows}) == len(rows) == status["sessions"]["closed"] + 1
     assert sum(row["profile"] is not None for row in rows) > 0.8 * len(rows)
 
 
@@ -244,8 +229,6 @@ def test_systemd_is_told_and_a_group_may_have_the_socket(tmp_path):
         systemd.bind(address := f"\0streamgen-test-{os.getpid()}-{time.time()}")
         systemd.settimeout(30)
         environment = os.environ | {"NOTIFY_SOCKET": "@" + address[1:]}
-        with daemon(
-            tmp_path / "a.log", tmp_path / "state", "--socket", path, "--socket-group", group, env=environment
-        ):
+        with daemon(tmp_path / "a.log", tmp_path / "state", "--socket", path, "--socket-group", group, env=environment):
             assert [systemd.recv(99) for _ in range(2)] == [b"READY=1", b"WATCHDOG=1"]
             assert path.stat().st_mode & 0o777 == 0o660

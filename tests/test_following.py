@@ -65,9 +65,7 @@ class Server:
         if self.dated:
             target = self.log.with_name(f"access.log-202504{self.rotations:02}")
         else:
-            for old in sorted(
-                self.log.parent.glob("access.log.*"), key=lambda path: -int(path.name.split(".")[2])
-            ):
+            for old in sorted(self.log.parent.glob("access.log.*"), key=lambda path: -int(path.name.split(".")[2])):
                 parts = old.name.split(".")
                 old.rename(old.with_name(".".join([*parts[:2], str(int(parts[2]) + 1), *parts[3:]])))
             target = self.log.with_name("access.log.1")

@@ -42,9 +42,7 @@ def test_each_format_is_recognised_and_read_alike(form, clean, tmp_path):
         "skipped",
         *["agent"] * (form not in ("common", "haproxy")),
     ]
-    assert [[row[key] for key in keys] for row in rows] == [
-        [row[key] for key in keys] for row in parsed(TEXT)
-    ]
+    assert [[row[key] for key in keys] for row in rows] == [[row[key] for key in keys] for row in parsed(TEXT)]
     result = replayed(write(tmp_path / "a.log", REQUESTS, form))
     assert totals(result)[1:] == totals(clean)[1:] and len(result["formats"]) == 1 and not result["warnings"]
 
@@ -88,6 +86,7 @@ def test_a_truncated_archive_gives_what_it_holds_and_the_whole_one_the_rest(clea
     [
         [b"\xef\xbb\xbf" + TEXT.replace(b"\n", b" \r\n\r\n")],
         [TEXT.decode().encode("utf-16")],
+        [rendered(REQUESTS, "iis").split(b"\n", 2)[2]],
         [TEXT[:-1]],
         [bytes(5_000_000) + TEXT[:9000] + bytes(3_000_000) + TEXT[9000:]],
         [b"".join(LINES[600:]), gzip.compress(b"".join(LINES[:600]))],
@@ -98,6 +97,7 @@ def test_a_truncated_archive_gives_what_it_holds_and_the_whole_one_the_rest(clea
     ids=[
         "windows",
         "utf-16",
+        "iis, no header",
         "no last newline",
         "holes",
         "newest first",
@@ -175,16 +175,11 @@ def test_a_log_format_that_cannot_work_is_refused(log_format, cause):
 
 
 def test_other_json_logs_are_mapped_by_settings_even_after_a_first_try(tmp_path):
-    text = (
-        json.dumps({"at": 1741608000, "peer": {"addr": "192.0.2.1"}, "http": {"path": "/a", "code": 200}})
-        + "\n"
-    )
+    text = json.dumps({"at": 1741608000, "peer": {"addr": "192.0.2.1"}, "http": {"path": "/a", "code": 200}}) + "\n"
     saved(tmp_path, TEXT, text.encode())
     before = replayed(tmp_path / "access.*", tmp_path / "state")["lines"]["pages"]
     keys = {"time": "at", "client": "peer.addr", "url": "http.path", "status": "http.code"}
-    assert (
-        replayed(tmp_path / "access.*", tmp_path / "state", json_field=keys)["lines"]["pages"] == before + 1
-    )
+    assert replayed(tmp_path / "access.*", tmp_path / "state", json_field=keys)["lines"]["pages"] == before + 1
 
 
 def test_the_timezone_is_for_times_without_one():
@@ -205,6 +200,7 @@ def test_the_timezone_is_for_times_without_one():
         ("192.0.2.1 ident jo", "", "192.0.2.1"),
         ("192.0.2.1, 10.0.0.1 10.0.0.2 - -", "", "192.0.2.1"),
         ('h.example "192.0.2.7, 192.0.2.1" 10.0.0.2 - -', "", "192.0.2.1"),
+        ("192.0.2.7, 192.0.2.1, 10.0.0.1 10.0.0.2 - -", "", "192.0.2.1"),
         ("unix: - -", ' "192.0.2.1"', "192.0.2.1"),
         ("10.0.0.2 - -", ' "192.0.2.1, unknown"', "10.0.0.2"),
         ("10.0.0.2 - -", ' "10.0.0.9:80"', "10.0.0.2"),
@@ -215,9 +211,7 @@ def test_clients(start, end, client):
     assert parsed(f"{start} {ENTRY}{end}")[0]["client"] == client
 
 
-@pytest.mark.parametrize(
-    ("client", "warned"), [("10.0.0.2", True), ("162.158.4.4", True), ("192.0.2.1", False)]
-)
+@pytest.mark.parametrize(("client", "warned"), [("10.0.0.2", True), ("162.158.4.4", True), ("192.0.2.1", False)])
 def test_a_proxy_in_place_of_the_visitors_is_pointed_out(client, warned, tmp_path):
     warnings = replayed(write(tmp_path / "a.log", [r._replace(client=client) for r in REQUESTS]))["warnings"]
     assert any("X-Forwarded-For" in warning for warning in warnings) == warned
@@ -246,9 +240,7 @@ def test_a_field_can_name_the_visitor_and_the_address_serves_without_it(settings
 
 
 def test_filters(tmp_path):
-    log = write(
-        tmp_path / "a.log", [view(0, "/docs"), view(1, "/docs/a"), view(2, "/docs-old"), view(DAY, "/x.html")]
-    )
+    log = write(tmp_path / "a.log", [view(0, "/docs"), view(1, "/docs/a"), view(2, "/docs-old"), view(DAY, "/x.html")])
 
     def pages(**settings):
         return [row["page"] for row in parsed(log.read_bytes(), **settings) if row["page"]]

@@ -33,16 +33,12 @@ def test_totals_are_right_through_rotations_with_the_daemon_up_and_down(how, tmp
         for visitor in range(10):
             for path in (f"/round-{number}", "/site.css", "/gone"):
                 connection = http.client.HTTPConnection("127.0.0.1", port)
-                connection.request(
-                    "GET", path, headers={"User-Agent": AGENT, "X-Forwarded-For": f"192.0.2.{visitor}"}
-                )
+                connection.request("GET", path, headers={"User-Agent": AGENT, "X-Forwarded-For": f"192.0.2.{visitor}"})
                 connection.getresponse().read()
                 connection.close()
         # nginx logs after it answers, and copytruncate loses what is written during it.
         eventually(lambda: how != "copytruncate" or log.read_bytes().count(b"\n") == 30)
-        subprocess.run(
-            [logrotate, "-f", "-s", tmp_path / "rotate.state", tmp_path / "rotate.conf"], check=True
-        )
+        subprocess.run([logrotate, "-f", "-s", tmp_path / "rotate.state", tmp_path / "rotate.conf"], check=True)
 
     with subprocess.Popen([nginx, "-e", tmp_path / "error.log", "-c", tmp_path / "nginx.conf"]) as server:
         try:

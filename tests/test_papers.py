@@ -221,8 +221,7 @@ def test_every_method_runs_with_every_generalization_and_its_state_answers(garde
 
 def test_mu_can_be_given_three_ways(garden_log):
     direct, weighted, wanted = (
-        replayed(garden_log, method="classic", **how)
-        for how in ({"mu": 0.3}, {"min_weight": 20}, {"compression": 0.5})
+        replayed(garden_log, method="classic", **how) for how in ({"mu": 0.3}, {"min_weight": 20}, {"compression": 0.5})
     )
     assert direct["model"]["mu"] == 0.3
     clusters = weighted["model"]["mu"] * weighted["model"]["sample"] / 20

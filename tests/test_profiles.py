@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -36,19 +37,15 @@ def test_each_interest_gets_a_profile_whose_share_is_what_assign_gives(garden_lo
         interest.pages[0] for interest in STEADY
     )
     people = [row for row in streamgen.assign(garden_log, garden_state) if not row["automated"]]
-    assert {p["id"]: p["sessions"] for p in profiles} == Counter(
-        row["profile"] for row in people if row["profile"]
-    )
+    assert {p["id"]: p["sessions"] for p in profiles} == Counter(row["profile"] for row in people if row["profile"])
     members = [row["pages"] for row in people if row["profile"] == profiles[0]["id"]]
     page, entry, step = profiles[0]["pages"][0], profiles[0]["entries"][0], profiles[0]["steps"][0]
     support = np.mean([page["url"] in pages for pages in members])
     assert page["support"] == pytest.approx(support, abs=1e-3)
-    assert page["lift"] == pytest.approx(
-        support / np.mean([page["url"] in row["pages"] for row in people]), abs=0.01
-    )
+    assert page["lift"] == pytest.approx(support / np.mean([page["url"] in row["pages"] for row in people]), abs=0.01)
     assert entry["share"] == pytest.approx(np.mean([pages[0] == entry["url"] for pages in members]), abs=1e-3)
     assert step["share"] == pytest.approx(
-        np.mean([(step["from"], step["to"]) in zip(p, p[1:], strict=False) for p in members]), abs=1e-3
+        np.mean([(step["from"], step["to"]) in pairwise(p) for p in members]), abs=1e-3
     )
 
 
@@ -77,17 +74,14 @@ def test_a_goal_that_is_added_later_is_rated_on_the_sessions_since(tmp_path):
     by_label = {profile["label"]: profile["goals"] for profile in result["profiles"]}
     assert by_label["shop/tools"][0]["low"] < 0.6 * 0.24 < by_label["shop/tools"][0]["high"]
     assert (
-        by_label["visit"][1]["rate"] > 0.1
-        and by_label["visit"][1]["sessions"] > 1.5 * by_label["visit"][0]["sessions"]
+        by_label["visit"][1]["rate"] > 0.1 and by_label["visit"][1]["sessions"] > 1.5 * by_label["visit"][0]["sessions"]
     )
 
 
 @pytest.mark.parametrize("method", ["covisit", "classic", "birch"])
 def test_identical_sessions_give_one_profile(method, tmp_path):
     requests = [
-        view(40 * n + 9 * step, url, address(n))
-        for n in range(2000)
-        for step, url in enumerate(["/a", "/b/c"])
+        view(40 * n + 9 * step, url, address(n)) for n in range(2000) for step, url in enumerate(["/a", "/b/c"])
     ]
     profiles = replayed(write(tmp_path / "a.log", requests), method=method)["profiles"]
     assert [(profile["share"], len(profile["pages"])) for profile in profiles] == [(1, 2)]
@@ -104,9 +98,7 @@ def test_as_many_profiles_as_interests(chosen, tmp_path):
 def test_steady_traffic_with_a_daily_cycle_raises_no_event(tmp_path):
     evenings = [during(INTERESTS[-1], day + 0.7, day + 0.95, 8) for day in range(8)]
     result, events = story(tmp_path, 8, STEADY + evenings)
-    assert (
-        not events and result["history"]["step"] == "day" and sum(result["history"]["sessions"]) == 8 * 3000
-    )
+    assert not events and result["history"]["step"] == "day" and sum(result["history"]["sessions"]) == 8 * 3000
 
 
 def test_a_new_interest_has_a_profile_within_four_hours_and_its_id_when_it_returns(tmp_path):
@@ -151,11 +143,7 @@ def test_interests_split_and_merge(before, after, kind, link, tmp_path):
         tmp_path, 10, [*STEADY, *(during(i, 0, 4) for i in before), *(during(i, 4, 99) for i in after)]
     )
     told = [event for event in events if event["kind"] == kind]
-    assert (
-        len(told) == 1
-        and told[0]["day"] > 4
-        and told[0][link] in {profile["id"] for profile in result["profiles"]}
-    )
+    assert len(told) == 1 and told[0]["day"] > 4 and told[0][link] in {profile["id"] for profile in result["profiles"]}
     assert not any(event["kind"] == "gone" for event in events)
 
 
@@ -180,14 +168,10 @@ def test_adwin_notices_a_worse_fit_where_no_page_surges():
 
 
 def test_history_stays_bounded_over_years(tmp_path):
-    requests = [
-        r for month in range(30) for r in traffic(month, 30, 6, STEADY, START - (30 - month) * 31 * DAY)
-    ]
+    requests = [r for month in range(30) for r in traffic(month, 30, 6, STEADY, START - (30 - month) * 31 * DAY)]
     result = replayed(write(tmp_path / "a.log", requests))
     assert (
-        result["history"]["step"] == "month"
-        and len(result["history"]["times"]) <= 32
-        and result["model"]["fits"] < 40
+        result["history"]["step"] == "month" and len(result["history"]["times"]) <= 32 and result["model"]["fits"] < 40
     )
     assert (
         sum(result["history"]["sessions"])

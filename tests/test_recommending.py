@@ -41,9 +41,7 @@ def test_a_page_that_is_gone_is_not_offered_until_it_is_back(tmp_path):
         streamgen.replay(write(tmp_path / "1.log", visits([["/a", "/b", "/c"]] * 40)), state), ["/a"]
     )
     assert offered(
-        streamgen.replay(
-            write(tmp_path / "2.log", [view(9000, "/b", status=410, agent="ExampleBot/1")]), state
-        ),
+        streamgen.replay(write(tmp_path / "2.log", [view(9000, "/b", status=410, agent="ExampleBot/1")]), state),
         ["/a"],
     ) == ["/c"]
     assert "/b" in offered(streamgen.replay(write(tmp_path / "3.log", [view(9100, "/b")]), state), ["/a"])
@@ -58,9 +56,7 @@ def test_nothing_private_is_stored_or_shown(tmp_path):
         log, state, sessions=tmp_path / "sessions.jsonl", generalize="none", timeout="1m", lateness=0
     )
     result.write(tmp_path / "report.html")
-    shown = json.dumps(
-        [result.ask("report"), result.recommend(["/a"], limit=50), result.recommend(["/order/555002"])]
-    )
+    shown = json.dumps([result.ask("report"), result.recommend(["/a"], limit=50), result.recommend(["/order/555002"])])
     shown += (
         command("assign", log, "--state", state).stdout
         + (tmp_path / "sessions.jsonl").read_text()
@@ -69,7 +65,5 @@ def test_nothing_private_is_stored_or_shown(tmp_path):
     stored = b"".join(path.read_bytes() for path in state.iterdir()).decode("latin-1")
     assert not [secret for secret in secrets if secret in shown + stored]
     assert "555002" not in shown and offered(result, ["/a"], limit=50) == ["/order/777001"]
-    assert state.stat().st_mode & 0o777 == 0o700 and all(
-        path.stat().st_mode & 0o77 == 0 for path in state.iterdir()
-    )
+    assert state.stat().st_mode & 0o777 == 0o700 and all(path.stat().st_mode & 0o77 == 0 for path in state.iterdir())
     assert next(streamgen.assign(log, state, with_client=True))["client"] == "198.18.0.0"

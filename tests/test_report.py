@@ -14,9 +14,7 @@ from replay_logs.generate import DAY, START, Interest, traffic
 from tests.support import ROOT, STEADY, append, command, daemon, free_port, needs, write
 
 MARKUP = "</script><img src=x onerror=window.hit=1>{a|b}[red]$data"
-_QUIET = (
-    "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
-)
+_QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +53,7 @@ def report_of(log, folder, **settings):
 
 def test_the_demo_report_and_its_interactions(opened, tmp_path):
     page = opened(
-        report_of(
-            ROOT / "replay_logs/synthetic-garden.log.gz", tmp_path, goal="/checkout", timezone="Asia/Tokyo"
-        )
+        report_of(ROOT / "replay_logs/synthetic-garden.log.gz", tmp_path, goal="/checkout", timezone="Asia/Tokyo")
     )
     expect(page.locator(".card:not(.unassigned)")).to_have_count(8)
     expect(page.locator("#headlines")).to_contain_text("fit no profile")
@@ -143,9 +139,9 @@ def test_csv_json_and_parquet(garden_log, tmp_path):
     rows = list(streamgen.assign(garden_log, state))
     for kind in ("csv", "parquet"):
         command("assign", garden_log, "--state", state, "-o", tmp_path / f"s.{kind}")
-    assert [
-        row["pages"].split() for row in csv.DictReader((tmp_path / "s.csv").read_text().splitlines())
-    ] == [row["pages"] for row in rows]
+    assert [row["pages"].split() for row in csv.DictReader((tmp_path / "s.csv").read_text().splitlines())] == [
+        row["pages"] for row in rows
+    ]
     table = pyarrow.parquet.read_table(tmp_path / "s.parquet").to_pylist()
     assert [(r["start"].strftime("%FT%TZ"), r["profile"], dict(r["memberships"])) for r in table] == [
         (r["start"], r["profile"], r["memberships"]) for r in rows

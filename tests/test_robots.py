@@ -14,17 +14,15 @@ LINK = {"referrer": "https://garden.example/visit"}
 def walk(count, gaps, urls=None, **others):
     rng, time, requests = random.Random(1), 40_000, []
     for number in range(count):
-        requests.append(
-            view(time, urls[number % len(urls)] if urls else f"/x/{number}a", "192.0.2.7", **others)
-        )
+        requests.append(view(time, urls[number % len(urls)] if urls else f"/x/{number}a", "192.0.2.7", **others))
         time += rng.randint(*gaps)
     return requests
 
 
 def automated(tmp_path, site, visit):
-    return replayed(write(tmp_path / "a.log", sorted(site + visit, key=lambda request: request.time)))[
-        "sessions"
-    ]["automated"]
+    return replayed(write(tmp_path / "a.log", sorted(site + visit, key=lambda request: request.time)))["sessions"][
+        "automated"
+    ]
 
 
 def also(url, **others):
@@ -71,14 +69,10 @@ def test_a_server_that_drops_agents_has_people(tmp_path):
 
 
 def test_robots_are_counted_but_neither_teach_nor_have_a_share(tmp_path):
-    scrapers = [
-        r._replace(client=f"192.0.2.{n}", time=r.time + 99 * n) for n in range(200) for r in BLATANT["pace"]
-    ]
+    scrapers = [r._replace(client=f"192.0.2.{n}", time=r.time + 99 * n) for n in range(200) for r in BLATANT["pace"]]
     log = write(tmp_path / "a.log", sorted(PEOPLE + scrapers, key=lambda request: request.time))
     result = replayed(log, tmp_path / "state")
     assert (result["sessions"]["automated"], result["span"]["sessions"]) == (200, 600)
     assert not any(profile["label"].startswith("x") for profile in result["profiles"])
-    assert [row["profile"] for row in streamgen.assign(log, tmp_path / "state") if row["automated"]] == [
-        None
-    ] * 200
+    assert [row["profile"] for row in streamgen.assign(log, tmp_path / "state") if row["automated"]] == [None] * 200
     assert any(profile["label"].startswith("x") for profile in replayed(log, keep_robots=True)["profiles"])

@@ -12,9 +12,7 @@ from streamgen.sessions.hits import END_OF_TIME
 def frame(count, start=0, seed=0, visitors=0):
     """Sessions of one view, a second apart, hashed as the sessionizer hashes them."""
     times = start + np.arange(count)
-    rows = np.column_stack(
-        [(visitors + times) << 9 | 1, times, np.full(count, 7), 0 * times, 0 * times, times]
-    )
+    rows = np.column_stack([(visitors + times) << 9 | 1, times, np.full(count, 7), 0 * times, 0 * times, times])
     return cut(rows, END_OF_TIME, 10, seed, 0).closed
 
 
@@ -23,9 +21,7 @@ def reservoir(sessions, size):
 
 
 def test_every_session_of_a_frame_is_as_likely_to_be_kept():
-    kept = np.concatenate(
-        [reservoir(frame(100, seed=seed), 10).sessions.facts[:, DUE] for seed in range(1000)]
-    )
+    kept = np.concatenate([reservoir(frame(100, seed=seed), 10).sessions.facts[:, DUE] for seed in range(1000)])
     assert chisquare(np.bincount(kept, minlength=100)).pvalue > 0.001
 
 
@@ -59,9 +55,7 @@ def test_frames_share_the_budget_by_size_and_recency_and_weights_give_them_back(
 
 def test_a_shrunk_sample_equals_one_that_was_always_small():
     large, small = (filled([300] * 9, budget, 0.3).draw(100, budget, 2.4) for budget in (1000, 100))
-    assert np.array_equal(large.sessions.views, small.sessions.views) and np.array_equal(
-        large.weights, small.weights
-    )
+    assert np.array_equal(large.sessions.views, small.sessions.views) and np.array_equal(large.weights, small.weights)
 
 
 def test_frames_too_small_for_a_whole_share_still_weigh_what_they_should():

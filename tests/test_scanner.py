@@ -107,9 +107,7 @@ def test_apache_lines_are_read_as_apachelogs_reads_them(agent, status):
 
 JSON_VALUES = st.recursive(
     st.none() | st.integers() | TEXT,
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["status", "uri", "x"]), inner)
-    ),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["status", "uri", "x"]), inner),
     max_leaves=8,
 )
 
@@ -132,9 +130,7 @@ def test_json_is_read_as_the_json_module_reads_it(agent, other, ascii_only, in_d
 
 @st.composite
 def damaged_logs(draw):
-    text = bytearray(
-        rendered([view(n * 9, f"/p/{n}?id=3") for n in range(3)], draw(st.sampled_from(sorted(FORMATS))))
-    )
+    text = bytearray(rendered([view(n * 9, f"/p/{n}?id=3") for n in range(3)], draw(st.sampled_from(sorted(FORMATS)))))
     for _ in range(draw(st.integers(1, 6))):
         at = draw(st.integers(0, len(text)))
         text[at : at + draw(st.integers(0, 40))] = draw(
@@ -149,7 +145,6 @@ def test_any_bytes_give_one_outcome_a_line(tmp_path_factory, text):
     (log := tmp_path_factory.getbasetemp() / "damaged.log").write_bytes(text)
     lines = replayed(log)["lines"]
     expected = sum(
-        bool(part.replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf").strip(b" \t\r"))
-        for part in text.split(b"\n")
+        bool(part.replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf").strip(b" \t\r")) for part in text.split(b"\n")
     )
     assert lines["read"] == lines["pages"] + sum(lines["skipped"].values()) == expected == len(parsed(text))

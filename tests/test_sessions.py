@@ -135,9 +135,7 @@ def clean(tmp_path_factory):
     ],
 )
 def test_a_lone_stray_date_is_skipped_and_closes_nothing(position, days, clean, tmp_path):
-    result = replayed(
-        write(tmp_path / "a.log", [*REQUESTS[:position], view(days * DAY), *REQUESTS[position:]])
-    )
+    result = replayed(write(tmp_path / "a.log", [*REQUESTS[:position], view(days * DAY), *REQUESTS[position:]]))
     assert result["lines"]["skipped"]["clock"] == 1 and totals(result)[1:] == clean[1:]
 
 
@@ -158,9 +156,7 @@ def test_a_sparse_log_jumps_and_loses_nothing(tmp_path):
 
 
 def test_newest_first_and_backfill_lose_no_session_and_still_describe_the_newest(tmp_path):
-    weeks = [
-        traffic(n, 1, 3000, STEADY[2 * n : 2 * n + 2], REQUESTS[0].time + 20 * DAY * n) for n in range(3)
-    ]
+    weeks = [traffic(n, 1, 3000, STEADY[2 * n : 2 * n + 2], REQUESTS[0].time + 20 * DAY * n) for n in range(3)]
     forward = replayed(write(tmp_path / "a.log", [r for week in weeks for r in week]), half_life="2d")
     piped = replayed(write(tmp_path / "b.log", [r for week in reversed(weeks) for r in week]), half_life="2d")
     for n in (2, 0, 1):

@@ -88,17 +88,11 @@ def test_settings_are_remembered_applied_or_refused_by_name(garden_log, state):
 
 
 def test_a_name_lasts_through_later_fits(state, tmp_path):
-    roses = next(
-        profile["id"] for profile in streamgen.Client(state).profiles() if profile["label"] == "shop/roses"
-    )
+    roses = next(profile["id"] for profile in streamgen.Client(state).profiles() if profile["label"] == "shop/roses")
     command("name", roses, "Rose lovers", "--state", state)
     assert "no profile p999" in command("name", "p999", "x", "--state", state, code=1).stderr
-    result = streamgen.replay(
-        write(tmp_path / "later.log", traffic(1, 2, 900, STEADY, START + 3 * DAY)), state
-    )
-    assert (
-        result.classify(["/shop/roses"])["label"] == result.ask(f"profiles/{roses}")["name"] == "Rose lovers"
-    )
+    result = streamgen.replay(write(tmp_path / "later.log", traffic(1, 2, 900, STEADY, START + 3 * DAY)), state)
+    assert result.classify(["/shop/roses"])["label"] == result.ask(f"profiles/{roses}")["name"] == "Rose lovers"
 
 
 def test_a_failed_fit_keeps_the_last_model_and_says_so(state, tmp_path, monkeypatch):
@@ -111,9 +105,7 @@ def test_a_failed_fit_keeps_the_last_model_and_says_so(state, tmp_path, monkeypa
 def test_a_state_of_format_1_opens_whole(method, tmp_path):
     """Never regenerate these fixtures: every later version must open them as they are."""
     (state := tmp_path / "state").mkdir()
-    (state / CURRENT).write_bytes(
-        gzip.decompress((ROOT / f"tests/fixtures/state-1-{method}.msgpack.gz").read_bytes())
-    )
+    (state / CURRENT).write_bytes(gzip.decompress((ROOT / f"tests/fixtures/state-1-{method}.msgpack.gz").read_bytes()))
     client = streamgen.Client(state)
     before, first = client.status(), client.profiles()[0]
     assert before["sessions"]["open"] and first["label"] == "Named" and first["goals"]

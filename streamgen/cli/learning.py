@@ -20,9 +20,7 @@ from streamgen.settings import Settings
 @click.option("-o", "--output", "outputs", multiple=True, metavar="FILE", help="Write .html, .json or .csv.")
 @json_option
 @setting_options(*options.LEARNING_SETTINGS, "sessions", *options.CLUSTER_SETTINGS)
-def replay(
-    logs: tuple[str, ...], state: Path | None, outputs: tuple[str, ...], as_json: bool, **given: Any
-) -> None:
+def replay(logs: tuple[str, ...], state: Path | None, outputs: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Learn from finished logs, and print the profiles.
 
     A LOG is a file, plain or compressed, a folder, a glob, a URL such as s3://..., or - for standard input.
@@ -41,9 +39,7 @@ def replay(
         options.print_json([summary])
     else:
         terminal.show_result(summary)
-    options.warn(
-        [*summary["warnings"], *([why_no_profiles(summary)] if as_json and not summary["profiles"] else [])]
-    )
+    options.warn([*summary["warnings"], *([why_no_profiles(summary)] if as_json and not summary["profiles"] else [])])
 
 
 @click.command()
@@ -81,9 +77,7 @@ def assign(logs: tuple[str, ...], state: Path, output: str | None, with_client: 
     ):
         shown = progress if output or not sys.stdout.isatty() else None
         form.write(
-            api.assigned_batches(
-                list(logs), state, settings, form.encode, with_client=with_client, progress=shown
-            ),
+            api.assigned_batches(list(logs), state, settings, form.encode, with_client=with_client, progress=shown),
             file,
         )
 

@@ -22,9 +22,7 @@ _NAMES = [name for name, _ in described()]
 READING_SETTINGS = tuple(_NAMES[: _NAMES.index("frame")])
 LEARNING_SETTINGS = tuple(_NAMES[: _NAMES.index("sessions")])
 
-logs_argument = click.argument(
-    "logs", nargs=-1, required=True, type=click.Path(readable=False), metavar="LOG..."
-)
+logs_argument = click.argument("logs", nargs=-1, required=True, type=click.Path(readable=False), metavar="LOG...")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -44,17 +42,11 @@ def setting_options(*names: str) -> Callable[[Command], Command]:
                 option = click.option(f"{flag(name)}/--no-{flag(name)[2:]}", default=None, help=text)
             else:
                 many = isinstance(default, tuple)
-                text += (
-                    " Repeatable." if many else f" Default: {default}." if default and default != -1 else ""
-                )
-                option = click.option(
-                    flag(name), metavar=(about.extra or {})["value"], multiple=many, help=text
-                )
+                text += " Repeatable." if many else f" Default: {default}." if default and default != -1 else ""
+                option = click.option(flag(name), metavar=(about.extra or {})["value"], multiple=many, help=text)
             command = option(command)
         kind = click.Path(dir_okay=False, path_type=Path)
-        return click.option("--config", type=kind, help="Settings in TOML, named like the flags, which win.")(
-            command
-        )
+        return click.option("--config", type=kind, help="Settings in TOML, named like the flags, which win.")(command)
 
     return decorate
 
@@ -81,7 +73,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    began, bars = time.monotonic(), []
+    began, bars = time.monotonic(), list[Any]()
 
     def update(done: int, total: int) -> None:
         if not bars and time.monotonic() - began > 1:
@@ -89,9 +81,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
             from rich.progress import Progress
 
             bars.append(
-                stack.enter_context(
-                    Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-                )
+                stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
             )
             bars[0].add_task("Reading", total=total or None)
         for bar in bars:

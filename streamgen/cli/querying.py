@@ -28,9 +28,7 @@ def _query(function: Callable[..., None]) -> click.Command:
     )
     @wraps(function)
     def command(state: Path | None, socket: str | None, config: Path | None, **others: Any) -> None:
-        with Client(
-            state, socket=socket or (read_config(config).get("socket") if config else None)
-        ) as source:
+        with Client(state, socket=socket or (read_config(config).get("socket") if config else None)) as source:
             function(source, **others)
 
     return click.command()(command)
@@ -38,9 +36,7 @@ def _query(function: Callable[..., None]) -> click.Command:
 
 def _visit_options(command: Command) -> Command:
     command = click.option("--agent", help="That visitor's user agent.")(command)
-    command = click.option("--client", metavar="ADDRESS", help="Ask about a live visitor instead of pages.")(
-        command
-    )
+    command = click.option("--client", metavar="ADDRESS", help="Ask about a live visitor instead of pages.")(command)
     return click.argument("pages", nargs=-1, metavar="[PAGE]...")(command)
 
 
@@ -97,9 +93,7 @@ def urls(source: Client, as_json: bool) -> None:
 @_query
 @_visit_options
 @json_option
-def classify(
-    source: Client, pages: tuple[str, ...], client: str | None, agent: str | None, as_json: bool
-) -> None:
+def classify(source: Client, pages: tuple[str, ...], client: str | None, agent: str | None, as_json: bool) -> None:
     """Say which profile a visit to these pages belongs to."""
     if bool(pages) == bool(client):
         raise click.UsageError("Give some pages, or a live visitor with --client.")

@@ -17,21 +17,13 @@ from streamgen.sources.identity import Mark, Marks
 
 
 class Archive:
-    def __init__(
-        self, client: Client, names: list[str], marks: Marks, reading: Reading, *, resumable: bool
-    ) -> None:
-        files = [
-            name if "://" in name else os.path.abspath(name) for name in logs_named(names) if name != "-"
-        ]
+    def __init__(self, client: Client, names: list[str], marks: Marks, reading: Reading, *, resumable: bool) -> None:
+        files = [name if "://" in name else os.path.abspath(name) for name in logs_named(names) if name != "-"]
         if "-" in names or any("://" not in name and not os.path.isfile(name) for name in files):
-            raise UsageError(
-                "A cluster reads files that all its workers can open, not standard input or a pipe."
-            )
+            raise UsageError("A cluster reads files that all its workers can open, not standard input or a pipe.")
         self._client, self._marks = client, marks
         self._growing = {name: resumable and is_growing(name) for name in files}
-        found = client.gather(
-            client.map(pieces.identify, files, self._growing.values(), reading=reading, pure=False)
-        )
+        found = client.gather(client.map(pieces.identify, files, self._growing.values(), reading=reading, pure=False))
         homes = [home for _, home, _, _ in sorted(found, key=lambda identity: identity[2]) if home]
         self.reading = reading._replace(home=reading.home or next(iter(homes), ""))
         self._heads = {name: head for name, (head, *_) in zip(files, found, strict=True) if head}
@@ -55,31 +47,25 @@ class Archive:
                 for name, marks in zip(names, known, strict=True)
             ]
             for name, marks, (index, found) in zip(names, known, self._client.gather(futures), strict=True):
-                mark = self._mark_of[name] = (
-                    self._marks.add(self._heads[name]) if index is None else marks[index]
-                )
+                mark = self._mark_of[name] = self._marks.add(self._heads[name]) if index is None else marks[index]
                 mark.head = max(mark.head, self._heads[name], key=len)
                 self._unfinished[name] = len(found)
                 self.waiting += found
             queues = [self._heads[name][0] for name in names if not self._unfinished[name]]
 
-    def submit_round(self, threads: int) -> list[tuple[Piece, Future]]:
+    def submit_round(self, threads: int) -> list[tuple[Piece, Future[Any]]]:
         """Starts on the earliest pieces, about one whole piece for each thread."""
         self.waiting.sort(key=lambda piece: (piece.begins, piece.name, piece.start))
-        started: list[tuple[Piece, Future]] = []
+        started: list[tuple[Piece, Future[Any]]] = []
         room = threads * self.reading.piece_size
         while self.waiting and room > self.reading.piece_size // 8 and len(started) < 32 * threads:
             piece = self.waiting.pop(0)
             room -= min(piece.size, self.reading.piece_size)
-            place: dict[str, Any] = (
-                {"workers": [piece.worker], "allow_other_workers": True} if piece.worker else {}
-            )
-            started.append(
-                (piece, self._client.submit(pieces.parse, piece, self.reading, pure=False, **place))
-            )
+            place: dict[str, Any] = {"workers": [piece.worker], "allow_other_workers": True} if piece.worker else {}
+            started.append((piece, self._client.submit(pieces.parse, piece, self.reading, pure=False, **place)))
         return started
 
-    def finish(self, piece: Piece, parsed: Future, outcome: Outcome) -> None:
+    def finish(self, piece: Piece, parsed: Future[Any], outcome: Outcome) -> None:
         name, mark = piece.name, self._mark_of[piece.name]
         self.lines += outcome.tally.read
         self._first_unread = self._first_unread or outcome.tally.first_unread
@@ -104,9 +90,7 @@ class Archive:
 
     def warnings(self) -> list[str]:
         """Raises an error if there were lines, and none could be read."""
-        warnings = [
-            file_warning(name, damage, self._mark_of.get(name)) for name, damage in self._damage.items()
-        ]
+        warnings = [file_warning(name, damage, self._mark_of.get(name)) for name, damage in self._damage.items()]
         check_understood(list(self._mark_of.values()), self._first_unread, list(filter(None, warnings)))
         return list(filter(None, warnings))
 

@@ -83,22 +83,20 @@ def _part(parsed: tuple[Outcome, list[pieces.Part]], shard: int) -> pieces.Part:
 class _Rounds:
     """Steps 1 to 3. `sessionizer` keeps the clock and the site's habits; the shards have its sessions."""
 
-    def __init__(
-        self, client: Client, archive: Archive, sessionizer: Sessionizer, names: dict[int, str]
-    ) -> None:
+    def __init__(self, client: Client, archive: Archive, sessionizer: Sessionizer, names: dict[int, str]) -> None:
         self._client, self._archive, self._sessionizer = client, archive, sessionizer
         self._settings = shards.with_limit_shared(archive.reading.settings, archive.reading.shards)
         self.shards = list(map(self.broadcast, shards.dealt(sessionizer, names, archive.reading.shards)))
 
-    def submit(self, task: Callable[..., object], *arguments: object) -> Future:
-        future: Future = self._client.submit(task, *arguments, pure=False, priority=1)
+    def submit(self, task: Callable[..., object], *arguments: object) -> Future[Any]:
+        future: Future[Any] = self._client.submit(task, *arguments, pure=False, priority=1)
         return future
 
-    def broadcast(self, value: object) -> Future:
+    def broadcast(self, value: object) -> Future[Any]:
         """As a task, whose result can be made again when its worker dies. Scattered data cannot."""
         return self.submit(pickle.loads, pickle.dumps(value))
 
-    def run(self, told: Callable[[Outcome], None]) -> Iterator[tuple[list[Bounds], list[Future]]]:
+    def run(self, told: Callable[[Outcome], None]) -> Iterator[tuple[list[Bounds], list[Future[Any]]]]:
         archive, sessionizer = self._archive, self._sessionizer
         begins = earliest(archive.waiting)
         if begins is not None and sessionizer.is_behind(begins, self._settings):
@@ -117,15 +115,15 @@ class _Rounds:
             parts = [parsed for _, parsed in current]
             yield from self._close(parts, NO_TIME, sessionizer.clock, sessionizer.complete(self._settings))
 
-    def close_all(self) -> Iterator[tuple[list[Bounds], list[Future]]]:
+    def close_all(self) -> Iterator[tuple[list[Bounds], list[Future[Any]]]]:
         return self._close([], NO_TIME, END_OF_TIME, END_OF_TIME)
 
     def _threads(self) -> int:
         return max(sum(self._client.nthreads().values()), 1)
 
     def _close(
-        self, parsed: list[Future], rewind_to: int, clock: int, complete: int
-    ) -> Iterator[tuple[list[Bounds], list[Future]]]:
+        self, parsed: list[Future[Any]], rewind_to: int, clock: int, complete: int
+    ) -> Iterator[tuple[list[Bounds], list[Future[Any]]]]:
         self.shards = [
             self.submit(
                 shards.sessionize,
@@ -147,9 +145,7 @@ class _Rounds:
             yield plan, released
 
 
-def _reading(
-    client: Client, settings: Settings, secret: int, home: str, *, keep_clients: bool = False
-) -> Reading:
+def _reading(client: Client, settings: Settings, secret: int, home: str, *, keep_clients: bool = False) -> Reading:
     count = min(max(sum(client.nthreads().values()), 2), _MAX_SHARDS)
     return Reading(settings, secret, home, keep_clients, count, settings.piece_size << 20)
 
@@ -163,9 +159,7 @@ def replay_on_cluster(run: Run, logs: list[str], progress: Progress | None) -> A
 
     def told(outcome: Outcome) -> None:
         engine.tally.absorb(outcome.tally)
-        engine.missing.add(
-            outcome.missing[:, PAGE], outcome.missing[:, TIME], engine.learner.teaching.name_ids
-        )
+        engine.missing.add(outcome.missing[:, PAGE], outcome.missing[:, TIME], engine.learner.teaching.name_ids)
         engine.missing.revive(outcome.viewed)
         if progress:
             progress(total - sum(piece.size for piece in archive.waiting), total)
@@ -175,7 +169,7 @@ def replay_on_cluster(run: Run, logs: list[str], progress: Progress | None) -> A
         archive = Archive(client, logs, run.marks, reading, resumable=run.folder is not None)
         engine.home, total = archive.reading.home, sum(piece.size for piece in archive.waiting)
         rounds = _Rounds(client, archive, engine.sessionizer, engine.names.kept)
-        counting: list[Future] = []
+        counting: list[Future[Any]] = []
         for plan, released in rounds.run(told):
             sizes = [engine.learner.wanted(bounds.end, bounds.sessions, settings) for bounds in plan]
             parts = [rounds.submit(shards.summarize, release, sizes) for release in released]

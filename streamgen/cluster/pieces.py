@@ -118,23 +118,15 @@ def survey(name: str, growing: bool, known: list[Mark], reading: Reading) -> tup
             return index, [replace(pieces[0], size=10 * size)]
         if any("W3C" in form for form in feed.take().formats):  # its fields can change on any line
             return index, pieces
-    for offset in range(
-        pieces[0].start + reading.piece_size, size - reading.piece_size // 4, reading.piece_size
-    ):
+    for offset in range(pieces[0].start + reading.piece_size, size - reading.piece_size // 4, reading.piece_size):
         with closing(Reader(name)) as reader:
             reader.skip_to(offset)
             reader.consume(bytes(reader.peek(HEAD_BYTES)).find(b"\n") + 1)
             start = reader.offset
-            runs = (
-                reading.parser()
-                .parse(reader.peek(HEAD_BYTES), Dialect(), NO_TIME, END, int(time.time()))
-                .runs
-            )
+            runs = reading.parser().parse(reader.peek(HEAD_BYTES), Dialect(), NO_TIME, END, int(time.time())).runs
         if runs and runs[0].begins != NO_TIME and max(offset, pieces[-1].start) < start:
             pieces[-1] = replace(pieces[-1], stop=start, size=start - pieces[-1].start)
-            pieces.append(
-                Piece(name, start, END_OF_TIME, runs[0].begins, size - start, growing, runs[0].begins)
-            )
+            pieces.append(Piece(name, start, END_OF_TIME, runs[0].begins, size - start, growing, runs[0].begins))
     return index, pieces
 
 
@@ -152,17 +144,11 @@ def parse(piece: Piece, reading: Reading) -> tuple[Outcome, list[Part]]:
             found.append(batch.hits)
             missing.append(batch.missing)
             tables[id(batch.names)] = batch.names
-        if (
-            piece.stop == END_OF_TIME
-            and reader.offset - piece.start >= reading.piece_size
-            and not reader.at_end
-        ):
+        if piece.stop == END_OF_TIME and reader.offset - piece.start >= reading.piece_size and not reader.at_end:
             clock, directive = passage.clock, passage.dialect.directive
             rest = replace(piece, start=reader.offset, begins=clock, clock=clock, directive=directive)
             break
-    end = Mark(
-        [], reader.offset, digest(reader.seam, reading.secret), passage.clock, passage.dialect.directive
-    )
+    end = Mark([], reader.offset, digest(reader.seam, reading.secret), passage.clock, passage.dialect.directive)
     if rest and len(_left_open) < _KEPT_OPEN:
         _left_open[reading.secret, piece.name, rest.start] = reader
     else:

@@ -87,8 +87,7 @@ def remainder(shard: Shard, plan: list[Bounds]) -> Shard:
 
 def summarize(release: Released, sizes: list[int]) -> tuple[list[FrameSummary], dict[int, str]]:
     summaries = [
-        FrameSummary.of(end, sessions, size)
-        for (end, sessions), size in zip(release.frames, sizes, strict=True)
+        FrameSummary.of(end, sessions, size) for (end, sessions), size in zip(release.frames, sizes, strict=True)
     ]
     return summaries, _sampled_names(summaries, release.names)
 
@@ -98,9 +97,7 @@ def merge(
 ) -> tuple[list[FrameSummary], dict[int, str]]:
     frames = zip(*(summaries for summaries, _ in parts), strict=True)
     summaries = [FrameSummary.merged(frame, size) for frame, size in zip(frames, sizes, strict=True)]
-    return summaries, _sampled_names(
-        summaries, {key: name for _, names in parts for key, name in names.items()}
-    )
+    return summaries, _sampled_names(summaries, {key: name for _, names in parts for key, name in names.items()})
 
 
 def _sampled_names(summaries: list[FrameSummary], table: dict[int, str]) -> dict[int, str]:
@@ -114,9 +111,7 @@ def count(release: Released, models: list[Named], settings: Settings) -> Ledger:
     return ledger
 
 
-def label(
-    release: Released, labeller: Labeller, encode: Callable[[list[dict[str, Any]]], object]
-) -> list[object]:
+def label(release: Released, labeller: Labeller, encode: Callable[[list[dict[str, Any]]], object]) -> list[object]:
     sessions = Sessions.joined([frame.sessions for frame in release.frames])
     return list(map(encode, labeller.rows(sessions, Names(release.names))))
 

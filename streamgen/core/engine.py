@@ -71,9 +71,7 @@ class Engine(msgspec.Struct):
 
     def live_pages(self, client: str, agent: str | None) -> list[str]:
         """The pages of a visitor's open session. Another thread may ask while the engine runs."""
-        return self.names(
-            self.sessionizer.pages_of(key_of_visitor(client, agent, self.secret), self.settings)
-        )
+        return self.names(self.sessionizer.pages_of(key_of_visitor(client, agent, self.secret), self.settings))
 
     def name_ids(self) -> Array:
         return np.append(self.sessionizer.name_ids(), self.learner.name_ids())
@@ -93,9 +91,7 @@ class Engine(msgspec.Struct):
                 *self.learner.single.flags(),
             ):
                 _move_goals(flags, moves)
-            self.ledger.goals = {
-                goal: counts for goal, counts in self.ledger.goals.items() if goal in settings.goal
-            }
+            self.ledger.goals = {goal: counts for goal, counts in self.ledger.goals.items() if goal in settings.goal}
         self.settings = settings
 
 

@@ -59,8 +59,6 @@ class Labeller(NamedTuple):
             for start, end, first, last, verdict, robot in zip(*columns, strict=False)
         ]
         if self.with_client:
-            for row, source in zip(
-                rows, sessions.views[sessions.offsets[:-1], VIEW_SOURCE].tolist(), strict=True
-            ):
+            for row, source in zip(rows, sessions.views[sessions.offsets[:-1], VIEW_SOURCE].tolist(), strict=True):
                 row["client"] = names([source])[0] if source else None
         return rows

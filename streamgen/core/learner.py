@@ -71,7 +71,7 @@ class Learner(msgspec.Struct):
         self._absorb(summary, settings)
         new = self.taught - self.due_after
         warming = self.due_after < settings.sample_size and new >= max(self.due_after, FEWEST_SESSIONS)
-        enough = new >= max(FEWEST_SESSIONS, min(self.taught, settings.sample_size) // 10)
+        enough = new >= max(FEWEST_SESSIONS, min(self.taught, settings.sample_size) // 5)
         periodic = enough and abs(summary.end - self.due_from) >= seconds(settings.refit_every)
         following, self.follow_ups = self.follow_ups > 0, max(self.follow_ups - 1, 0)
         drifted = False

@@ -22,9 +22,7 @@ from streamgen.sessions.closed import DISTINCT, VIEW_PAGE, Sessions
 from streamgen.sessions.hits import NO_TIME
 from streamgen.text import iso
 
-_OUTSIDE_THE_SPAN = (
-    1e-7  # a weight: too small to move a share, but it describes a profile with no recent visit
-)
+_OUTSIDE_THE_SPAN = 1e-7  # a weight: too small to move a share, but it describes a profile with no recent visit
 
 
 class Publication(NamedTuple):
@@ -39,7 +37,7 @@ def publish(engine: Engine, *, refit: bool) -> Publication:
     learner = engine.learner.provisional(engine.summaries(frames), settings)
     doubled = learner.taught >= max(2 * findings.fitted_after, FEWEST_SESSIONS)
     if refit or engine.needs_fit or (doubled and findings.fitted_on < settings.sample_size):
-        learner.refit(settings, engine.names, min(learner.now, engine.sessionizer.latest))
+        learner.refit(settings, engine.names, engine.sessionizer.latest)
         engine.needs_fit = False
     engine.ledger.tidy(findings.tracker.identities, settings.zone)
     ledger = Ledger()
@@ -61,10 +59,7 @@ def describe(engine: Engine, learner: Learner, ledger: Ledger) -> Publication:
         "unassigned_pages": [],
         "one_page": None,
         "profiles": [],
-        "events": [
-            event | {"label": names.get(event["profile"], event["label"])}
-            for event in findings.tracker.events
-        ],
+        "events": [event | {"label": names.get(event["profile"], event["label"])} for event in findings.tracker.events],
         "history": ledger.series(findings.ids, settings.zone),
         "sections": None,
         "timezone": settings.timezone,
@@ -123,9 +118,7 @@ def _with_profiles(
     return Publication(summary, describer.urls(), guide)
 
 
-def _recommender(
-    teaching: Drawn, engine: Engine, audience: Audience, hidden: set[str]
-) -> tuple[Recommender, Any, Any]:
+def _recommender(teaching: Drawn, engine: Engine, audience: Audience, hidden: set[str]) -> tuple[Recommender, Any, Any]:
     visits = Visits.of_sessions(teaching.sessions, engine.names)
     page_ids, last_viewed = np.zeros((2, len(visits.urls)), np.int64)
     page_ids[visits.pages] = teaching.sessions.views[:, VIEW_PAGE]
@@ -137,10 +130,7 @@ def _recommender(
 
 def with_missing(guide: Guide | None, engine: Engine) -> Guide | None:
     """The guide, told of pages that have gone or come back since it was published."""
-    if (
-        guide
-        and (guide.missing != (missing := engine.missing.among(guide.page_ids, guide.last_viewed))).any()
-    ):
+    if guide and (guide.missing != (missing := engine.missing.among(guide.page_ids, guide.last_viewed))).any():
         return msgspec.structs.replace(guide, missing=missing)
     return guide
 
@@ -152,9 +142,7 @@ def status_of(engine: Engine, summary: dict[str, Any]) -> dict[str, Any]:
     if findings.failure:
         warnings.append(f"The last fit failed, so the profiles are from an earlier one. {findings.failure}")
     if sessionizer.closed_early:
-        warnings.append(
-            f"{sessionizer.closed_early:,} sessions closed early, at the limit of --max-open-sessions."
-        )
+        warnings.append(f"{sessionizer.closed_early:,} sessions closed early, at the limit of --max-open-sessions.")
     model = findings.model and {
         "method": settings.method,
         "generalize": settings.generalization,

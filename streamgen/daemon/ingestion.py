@@ -90,9 +90,7 @@ class Ingestion:
     def _read(self) -> bool:
         """True if there is more to read."""
         if self._run.session_file and self._run.session_file.blocked:
-            self._follower.caught_up = (
-                False  # the lines wait on disk, where memory could not hold their sessions
-            )
+            self._follower.caught_up = False  # the lines wait on disk, where memory could not hold their sessions
             self._attempt("sessions", lambda: self._run.record([]))
             return False
         deadline = time.monotonic() + _TURN
@@ -114,9 +112,9 @@ class Ingestion:
             self._ticking.run(self._sweep)
         if caught_up and self._fit_when_caught_up:
             self._fit_when_caught_up = False
-            self._publishing.run(
-                lambda: self._publish(refit=engine.tally.read > self._started_with), now=True
-            )
+            self._publishing.run(lambda: self._publish(refit=engine.tally.read > self._started_with), now=True)
+        elif caught_up and self._model_is_old():
+            self._publishing.run(lambda: self._publish(refit=True))
         elif self._progress() != self._published:
             # A new model gives new ids, which the sessions file and the events already use.
             self._publishing.run(self._publish, now=caught_up and self._progress()[2] != self._published[2])
@@ -125,15 +123,22 @@ class Ingestion:
             self._saving.run(self._save, now=self._follower.sighted)
         self._show()
 
+    def _model_is_old(self) -> bool:
+        """A replay saves time by fitting a quiet site rarely. The daemon has the time."""
+        engine = self._run.engine
+        findings, taught = engine.learner.findings, self._run.publication.summary["teaching"]
+        age = engine.sessionizer.latest - findings.fitted_at
+        return (
+            bool(findings.model)
+            and age >= 1.2 * seconds(engine.settings.refit_every)
+            and taught > findings.fitted_after
+        )
+
     def _sweep(self) -> None:
         """Once every log is at its end, time goes on from the last line's."""
         reached, idle = self._run.engine.sessionizer.reached, int(time.monotonic() - self._last_line_at)
         self._record(
-            [
-                self._run.engine.sweep(
-                    reached + idle if self._follower.caught_up and reached != NO_TIME else NO_TIME
-                )
-            ]
+            [self._run.engine.sweep(reached + idle if self._follower.caught_up and reached != NO_TIME else NO_TIME)]
         )
 
     def _publish(self, *, refit: bool = False) -> None:
@@ -153,11 +158,7 @@ class Ingestion:
             work()
             self._troubles.pop(task, None)
         except (OSError, StreamgenError) as error:
-            trouble = (
-                f"Cannot write the {task} file: {error.strerror}."
-                if isinstance(error, OSError)
-                else str(error)
-            )
+            trouble = f"Cannot write the {task} file: {error.strerror}." if isinstance(error, OSError) else str(error)
             if self._troubles.get(task) != trouble:
                 logging.getLogger("streamgen").warning(trouble)
             self._troubles[task] = trouble
@@ -178,6 +179,4 @@ class Ingestion:
 
     def _show(self) -> None:
         warnings = [*self._follower.warnings(), *self._troubles.values()]
-        self.answers = self._run.answers(
-            {"daemon": True, "files": self._follower.files(), "warnings": warnings}
-        )
+        self.answers = self._run.answers({"daemon": True, "files": self._follower.files(), "warnings": warnings})

@@ -24,9 +24,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 def _reply(request: web.Request, answer: Json, status: int = 200) -> web.Response:
     accepted = request.headers.get("Accept", "")
     if "msgpack" in accepted or ("msgpack" in request.content_type and "json" not in accepted):
-        return web.Response(
-            body=msgspec.msgpack.encode(answer), status=status, content_type="application/msgpack"
-        )
+        return web.Response(body=msgspec.msgpack.encode(answer), status=status, content_type="application/msgpack")
     return web.Response(body=msgspec.json.encode(answer), status=status, content_type="application/json")
 
 
@@ -70,11 +68,7 @@ def application(ingestion: Ingestion, tcp_host: str | None) -> web.Application:
 
     async def ask(request: web.Request) -> web.Response:
         body, name, answers = await _body(request), request.match_info["name"], ingestion.answers
-        if (
-            isinstance(body, dict)
-            and "client" not in body
-            and (request.content_length or MAX_REQUEST) < _QUICK_REQUEST
-        ):
+        if isinstance(body, dict) and "client" not in body and (request.content_length or MAX_REQUEST) < _QUICK_REQUEST:
             return _reply(request, answers.post(name, body))
         return _reply(request, await asyncio.to_thread(answers.post, name, body))
 

@@ -29,9 +29,7 @@ def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
     with Run(folder, changes) as run:
         path = Path(run.settings.socket or folder / SOCKET)
         if run.settings.socket_group and path.resolve().is_relative_to(folder.resolve()):
-            raise UsageError(
-                "No group can enter the state folder, so --socket-group needs a --socket outside it."
-            )
+            raise UsageError("No group can enter the state folder, so --socket-group needs a --socket outside it.")
         if run.lock and run.settings.socket:
             run.lock.advertise(path)
         asyncio.run(_serve(run, logs, path))
@@ -52,9 +50,7 @@ def _unix_socket(path: Path, group: str) -> Iterator[socket.socket]:
             if group:
                 shutil.chown(path, group=group)
         except (OSError, LookupError) as error:
-            raise StreamgenError(
-                f"Cannot make the socket {path}: {error}. Name another with --socket."
-            ) from None
+            raise StreamgenError(f"Cannot make the socket {path}: {error}. Name another with --socket.") from None
         try:
             yield channel
         finally:
@@ -64,12 +60,8 @@ def _unix_socket(path: Path, group: str) -> Iterator[socket.socket]:
 async def _runner(app: web.Application, stack: AsyncExitStack) -> web.AppRunner:
     # Without a logger of ours, aiohttp would print each broken request with its sender's address.
     quiet = logging.getLogger("streamgen.http")
-    quiet.addFilter(
-        lambda record: not record.exc_info or "aiohttp" not in type(record.exc_info[1]).__module__
-    )
-    runner = web.AppRunner(
-        app, access_log=None, logger=quiet, keepalive_timeout=_IDLE_CONNECTION, shutdown_timeout=1
-    )
+    quiet.addFilter(lambda record: not record.exc_info or "aiohttp" not in type(record.exc_info[1]).__module__)
+    runner = web.AppRunner(app, access_log=None, logger=quiet, keepalive_timeout=_IDLE_CONNECTION, shutdown_timeout=1)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     return runner

@@ -27,9 +27,7 @@ def saved_guide(folder: Path, changes: Mapping[str, object]) -> Guide:
     guide = saved_answers(folder).guide
     settings = guide.settings.changed(changes)
     if refused := guide.settings.differences(settings, "refit"):
-        raise UsageError(
-            f"assign uses the saved model, so {flag(refused[0])} cannot change. Replay with it first."
-        )
+        raise UsageError(f"assign uses the saved model, so {flag(refused[0])} cannot change. Replay with it first.")
     return msgspec.structs.replace(guide, settings=settings)
 
 
@@ -43,9 +41,7 @@ def sessions_in(
 ) -> Iterator[tuple[Sessions, Names]]:
     """Every session, with its verdict, in the order of their ends. The names hold until the next are given."""
     secret, sessionizer, names = secrets.randbits(63), Sessionizer(), Names()
-    source = Logs(
-        logs, Marks(), Parser(settings, secret, home, keep_clients=with_client), secret, resumable=False
-    )
+    source = Logs(logs, Marks(), Parser(settings, secret, home, keep_clients=with_client), secret, resumable=False)
 
     def joined(frames: list[Frame]) -> tuple[Sessions, Names]:
         return Sessions.joined([frame.sessions for frame in frames]), names
@@ -63,7 +59,5 @@ def assign(
     logs: Iterable[str], guide: Guide, *, with_client: bool = False, progress: Progress | None = None
 ) -> Iterator[list[dict[str, Any]]]:
     labeller = Labeller.of(guide, with_client=with_client)
-    for sessions, names in sessions_in(
-        logs, guide.settings, guide.home, with_client=with_client, progress=progress
-    ):
+    for sessions, names in sessions_in(logs, guide.settings, guide.home, with_client=with_client, progress=progress):
         yield from labeller.rows(sessions, names)

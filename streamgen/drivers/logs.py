@@ -58,11 +58,7 @@ def is_growing(name: str) -> bool:
 def file_warning(name: str, damage: str, mark: Mark | None) -> str:
     if damage:
         return f"{name} is truncated or damaged, so only its start was read ({damage})."
-    return (
-        f"No line of {name} could be read as an access log."
-        if mark and mark.offset and not mark.understood
-        else ""
-    )
+    return f"No line of {name} could be read as an access log." if mark and mark.offset and not mark.understood else ""
 
 
 def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) -> None:
@@ -85,13 +81,9 @@ def unreadable(error: OSError) -> StreamgenError:
 class Logs:
     """With `resumable`, a last line that may still be being written is left for next time."""
 
-    def __init__(
-        self, names: Iterable[str], marks: Marks, parser: Parser, secret: int, *, resumable: bool
-    ) -> None:
+    def __init__(self, names: Iterable[str], marks: Marks, parser: Parser, secret: int, *, resumable: bool) -> None:
         files = logs_named(names)
-        self._feeds = [
-            Feed(name, marks, parser, secret, growing=resumable and is_growing(name)) for name in files
-        ]
+        self._feeds = [Feed(name, marks, parser, secret, growing=resumable and is_growing(name)) for name in files]
         self._sizes = [os.path.getsize(name) if os.path.isfile(name) else 0 for name in files]
         self.read = 0  # lines
 
@@ -113,9 +105,7 @@ class Logs:
                         reader, mark = feed.reader, feed.mark
                         with suppress(OSError):  # a pipe has no position
                             done[index] = (
-                                reader.raw.tell()
-                                if reader
-                                else self._sizes[index] * bool(mark and mark.offset)
+                                reader.raw.tell() if reader else self._sizes[index] * bool(mark and mark.offset)
                             )
                     progress(sum(done), total)
                     told = time.monotonic()

@@ -40,9 +40,7 @@ class Run:
             if self.lock:
                 self._held.callback(self.lock.close)
             position = self._load(changes)
-            self.session_file = (
-                SessionFile(self.settings.sessions, position) if self.settings.sessions else None
-            )
+            self.session_file = SessionFile(self.settings.sessions, position) if self.settings.sessions else None
             if self.session_file:
                 self._held.callback(self.session_file.close)
                 if self.session_file.sync() != position:
@@ -74,7 +72,8 @@ class Run:
             return Position()
         guide: Guide | None = saved.part("guide", Guide | None)
         self.publication = Publication(saved.part("summary", dict), saved.part("urls", list), guide)
-        return saved.part("session_file", Position)
+        position: Position = saved.part("session_file", Position)
+        return position
 
     @property
     def settings(self) -> Settings:
@@ -92,9 +91,7 @@ class Run:
             guide = self.publication.guide
             labeller = Labeller.of(guide) if guide else Labeller(None, [], self.engine.home, False, ())
             for sessions in closed:
-                for rows in labeller._replace(model=findings.model, ids=findings.ids).rows(
-                    sessions, self.engine.names
-                ):
+                for rows in labeller._replace(model=findings.model, ids=findings.ids).rows(sessions, self.engine.names):
                     self.session_file.add(rows)
             self.session_file.flush()
 
@@ -105,7 +102,11 @@ class Run:
         summary, urls, guide = self.publication = self.publication._replace(
             guide=with_missing(self.publication.guide, self.engine)
         )
-        status = status_of(self.engine, summary) | {"daemon": False, "files": [], "checkpoint": self.saved_at}
+        status: dict[str, Any] = status_of(self.engine, summary) | {
+            "daemon": False,
+            "files": [],
+            "checkpoint": self.saved_at,
+        }
         warnings = [
             *status["warnings"],
             *self.marks.losses,
@@ -131,15 +132,11 @@ class Run:
     def _rename(self, profile: str, name: str) -> None:
         tracker = self.engine.learner.findings.tracker
         if profile not in tracker.identities:
-            raise NotFoundError(
-                f"There is no profile {printable(profile)}. `streamgen profiles` lists the ids."
-            )
+            raise NotFoundError(f"There is no profile {printable(profile)}. `streamgen profiles` lists the ids.")
         if len(name) > _LONGEST_NAME:
             raise UnanswerableError(f"A name can have at most {_LONGEST_NAME} characters.")
         tracker.names[profile] = printable(name.strip())
-        tracker.names = {
-            key: name for key, name in tracker.names.items() if name and key in tracker.identities
-        }
+        tracker.names = {key: name for key, name in tracker.names.items() if name and key in tracker.identities}
 
     def save(self) -> None:
         if not self.folder:

@@ -47,9 +47,7 @@ class SessionFile:
         """For a checkpoint. A file that has been rotated away is left here, where no session can repeat."""
         self.flush()
         os.fsync(self._descriptor)
-        if not os.path.exists(self._path) or not os.path.samestat(
-            os.stat(self._path), os.fstat(self._descriptor)
-        ):
+        if not os.path.exists(self._path) or not os.path.samestat(os.stat(self._path), os.fstat(self._descriptor)):
             self._descriptor, old = self._open(), self._descriptor
             os.close(old)
         found = os.fstat(self._descriptor)

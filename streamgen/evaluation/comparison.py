@@ -45,9 +45,7 @@ class Corpus(NamedTuple):
         ordered = kept.sessions.take(np.argsort(kept.sessions.facts[:, DUE], kind="stable"))
         visits = Visits.of_sessions(ordered, lambda pages: [table[page] for page in pages])
         # Each method's own default for min_time comes later, so that all are scored on the same sessions.
-        return cls(
-            lessons(visits, np.ones(len(visits)), settings.changed({"method": "covisit"}))[0], kept.seen
-        )
+        return cls(lessons(visits, np.ones(len(visits)), settings.changed({"method": "covisit"}))[0], kept.seen)
 
     def stratified(self, size: int, frame: float, rng: np.random.Generator) -> Array:
         """Rows drawn from each frame in proportion to its sessions."""
@@ -91,17 +89,13 @@ class _Bench:
         row |= {"xie": self._validity.xie(labels), "nontrivial": measures.nontrivial(visits, labels, model)}
         if settings.method == "birch":
             taught = lessons(visits, np.ones(len(visits)), settings)[0]
-            row["nontrivial_leaves"] = measures.nontrivial_leaves(
-                birch.grow(taught, model.generalization, settings)[0]
-            )
+            row["nontrivial_leaves"] = measures.nontrivial_leaves(birch.grow(taught, model.generalization, settings)[0])
         if earlier := _fitted(self._prediction.earlier, settings):
             row["hit_rate"] = self._prediction.of_model(earlier)
             row["k_means"] = self._prediction.of_k_means(len(earlier.centres))
         one, other = (_fitted(half, settings) for half in self._halves)
         if one and other:
-            row["stability"] = float(
-                adjusted_rand_score(one.assign(visits).labels, other.assign(visits).labels)
-            )
+            row["stability"] = float(adjusted_rand_score(one.assign(visits).labels, other.assign(visits).labels))
         return _rounded(row)
 
     def sweep(self, settings: Settings) -> Iterator[Row]:
@@ -113,9 +107,7 @@ class _Bench:
         for fraction in _FRACTIONS:
             size, began = max(round(fraction * len(self._visits)), FEWEST_SESSIONS), time.perf_counter()
             sample = self._visits.take(self._corpus.stratified(size, seconds(settings.frame), self._rng))
-            supports = usage(
-                sample, np.ones(size), Generalization.keeping(sample.urls, self._hierarchy), settings
-            )
+            supports = usage(sample, np.ones(size), Generalization.keeping(sample.urls, self._hierarchy), settings)
             estimating = time.perf_counter() - began
             for mu in _MUS:
                 began = time.perf_counter()
@@ -133,11 +125,7 @@ class _Bench:
             "seconds": time.perf_counter() - began,
             "profiles": len(centres),
         }
-        labels = (
-            Model(generalization, centres, 0.0).assign(visits).labels
-            if len(centres)
-            else np.full(len(visits), -1)
-        )
+        labels = Model(generalization, centres, 0.0).assign(visits).labels if len(centres) else np.full(len(visits), -1)
         return _rounded(
             row | {"compression": generalization.compression(visits.urls), "xie": self._validity.xie(labels)}
         )
@@ -163,7 +151,5 @@ def evaluate(logs: list[str], changes: Mapping[str, object], *, sweep: bool = Fa
         "runs": runs,
     }
     return result | (
-        {"sweep": list(bench.sweep(settings.changed({"method": changes.get("method", "classic")})))}
-        if sweep
-        else {}
+        {"sweep": list(bench.sweep(settings.changed({"method": changes.get("method", "classic")})))} if sweep else {}
     )

@@ -38,14 +38,10 @@ class Validity:
         for cluster in np.flatnonzero(np.bincount(labels[labels >= 0]) > 1):
             members = np.flatnonzero(labels == cluster)
             relation = self._relation(members)
-            totals = [
-                relation(slice(start, start + _BLOCK)).sum(axis=0) for start in range(0, len(members), _BLOCK)
-            ]
+            totals = [relation(slice(start, start + _BLOCK)).sum(axis=0) for start in range(0, len(members), _BLOCK)]
             medoid = int(np.concatenate(totals).argmin())
             squares = np.delete(relation(slice(medoid, medoid + 1))[:, 0], medoid).astype(np.float64) ** 2
-            squared_memberships = np.exp(
-                -8 / self._gamma**2 * (squares - squares.min())
-            )  # up to a common factor
+            squared_memberships = np.exp(-8 / self._gamma**2 * (squares - squares.min()))  # up to a common factor
             medoids.append(members[medoid])
             spreads.append(np.average(squares, weights=squared_memberships))
         if len(medoids) < 2:
@@ -81,9 +77,7 @@ class Prediction:
         cut = int(_TEACHING_PART * len(visits))
         self.earlier, later = visits.take(np.arange(cut)), visits.take(np.arange(cut, len(visits)))
         seen, self._seed = later.seen, seed
-        hidden = seen.indices[
-            seen.indptr[:-1] + np.random.default_rng(seed).integers(lengths_of(seen.indptr))
-        ]
+        hidden = seen.indices[seen.indptr[:-1] + np.random.default_rng(seed).integers(lengths_of(seen.indptr))]
         self._shown = later.only(later.pages != hidden[owners_of(later.offsets)])
         column = {url: page for page, url in enumerate(self.earlier.urls)}
         self._wanted = [column.get(later.urls[page]) for page in hidden.tolist()]
@@ -96,9 +90,7 @@ class Prediction:
         self._k_means: dict[int, float] = {}
 
     def _hit_rate(self, taught: Array, asked: Array) -> float:
-        supports = self.earlier.supports(
-            taught, np.ones(len(taught)), max(taught.max(), asked.max(), 0) + 1
-        ).toarray()
+        supports = self.earlier.supports(taught, np.ones(len(taught)), max(taught.max(), asked.max(), 0) + 1).toarray()
         popularity = self.earlier.seen.mean(axis=0)
         room = _TOP + int(lengths_of(self._shown_known.indptr).max())
         ranked = [largest(row + 1e-4 * popularity, room).tolist() for row in (*supports, popularity)]

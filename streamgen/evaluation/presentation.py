@@ -21,17 +21,9 @@ _COLOURS, _MARKERS = ("#0072b2", "#e69f00", "#009e73"), "os^"
 
 def _table(columns: dict[str, str], rows: list[Row]) -> None:
     def cell(key: str, value: object) -> str:
-        return (
-            "-"
-            if value is None
-            else f"{value:.2f}"
-            if isinstance(value, float) and key != "mu"
-            else str(value)
-        )
+        return "-" if value is None else f"{value:.2f}" if isinstance(value, float) and key != "mu" else str(value)
 
-    terminal.table(
-        list(columns.values()), ([cell(key, row.get(key)) for key in columns] for row in rows), wide=True
-    )
+    terminal.table(list(columns.values()), ([cell(key, row.get(key)) for key in columns] for row in rows), wide=True)
 
 
 def show(result: Row) -> None:
@@ -67,17 +59,13 @@ def draw(result: Row, target: str) -> None:
         validity.plot(column(rows, "compression"), column(rows, "xie"), **style)
         clustering.plot(column(rows, "compression"), column(rows, "seconds"), **style)
     for axes, key in ((validity, "xie"), (clustering, "seconds")):
-        axes.plot(
-            column(levels, "compression"), column(levels, key), "kx", markersize=9, label="levels 2, 3 and 4"
-        )
+        axes.plot(column(levels, "compression"), column(levels, key), "kx", markersize=9, label="levels 2, 3 and 4")
         axes.axhline(column([plain], key)[0], color="grey", linestyle=":", label="not generalized")
     means = [sum(column(rows, "generalizing_seconds")) / len(rows) for rows in samples]
     generalizing.plot([rows[0]["sample"] for rows in samples], means, "ko-")
     ratio.set(title="4.1  Compression by usage threshold", xlabel="μ", ylabel="compression ratio")
     validity.set(title="4.2  Cluster validity", xlabel="compression ratio", ylabel="Xie index")
-    generalizing.set(
-        title="4.3  Time to generalize", xlabel="sessions in the sample", ylabel="seconds", ylim=0
-    )
+    generalizing.set(title="4.3  Time to generalize", xlabel="sessions in the sample", ylabel="seconds", ylim=0)
     clustering.set(title="4.4  Time to cluster", xlabel="compression ratio", ylabel="seconds", ylim=0)
     for axes in (ratio, validity, clustering):
         axes.legend(frameon=False)

@@ -50,15 +50,11 @@ def grow(visits: Visits, generalization: Generalization, settings: Settings) -> 
     vectors = vectors[:, nodes]
     vectors.indices, vectors.indptr = vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)
     threshold = max(settings.threshold, _ALMOST_ZERO)
-    tree = Birch(
-        threshold=threshold, branching_factor=settings.branching, n_clusters=None, compute_labels=False
-    )
+    tree = Birch(threshold=threshold, branching_factor=settings.branching, n_clusters=None, compute_labels=False)
     return tree.fit(vectors), nodes, vectors
 
 
-def cluster(
-    visits: Visits, _weights: Array, generalization: Generalization, settings: Settings
-) -> BirchCentres:
+def cluster(visits: Visits, _weights: Array, generalization: Generalization, settings: Settings) -> BirchCentres:
     tree, nodes, _ = grow(visits, generalization, settings)
     top = sorted(tree.root_.subclusters_, key=lambda entry: -entry.n_samples_)[: settings.max_profiles]
     cut = [([branch], entry) for branch, entry in enumerate(top)]
@@ -70,6 +66,4 @@ def cluster(
         lineage, entry = opened = max(openable, key=lambda item: item[1].n_samples_)
         cut.remove(opened)
         cut += [([*lineage, branch], child) for branch, child in enumerate(entry.child_.subclusters_)]
-    return BirchCentres(
-        nodes, np.array([entry.centroid_ for _, entry in cut]), [lineage for lineage, _ in cut]
-    )
+    return BirchCentres(nodes, np.array([entry.centroid_ for _, entry in cut]), [lineage for lineage, _ in cut])

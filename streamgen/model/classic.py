@@ -48,9 +48,7 @@ class Similarity:
         self._has = csr_array((ancestry.data, feature_of, ancestry.indptr), (len(depths), len(codes)))
         by_ancestor = (np.ones(len(codes), np.float32), (codes // levels, np.arange(len(codes))))
         self._weighs = ancestry @ csr_array(by_ancestor, self._has.shape)
-        deeper = np.maximum(
-            depths.repeat(lengths_of(self._weighs.indptr)), (codes % levels)[self._weighs.indices]
-        )
+        deeper = np.maximum(depths.repeat(lengths_of(self._weighs.indptr)), (codes % levels)[self._weighs.indices])
         self._weighs.data /= np.maximum(1, deeper - 1)
         # Only a node's similarity to itself comes out over 1, and 4.3 caps it.
         self._excess = diags_array(np.where(depths > 1, 1 / np.maximum(depths - 1, 1), 0).astype(np.float32))
@@ -128,9 +126,7 @@ def gamma_of(relation: rfsc.Relation, weights: Array, sessions: int) -> float:
     return max(rfsc.neighbourhood(relation, weights, sessions), _LEAST_GAMMA)
 
 
-def cluster(
-    visits: Visits, weights: Array, generalization: Generalization, settings: Settings
-) -> ClassicCentres:
+def cluster(visits: Visits, weights: Array, generalization: Generalization, settings: Settings) -> ClassicCentres:
     similarity = Similarity(generalization)
     counts = similarity.counts(visits)
     rows, merged = rfsc.distinct_rows(counts, weights)

@@ -28,7 +28,7 @@ def compress(whole: Generalization, urls: list[str], supports: csr_array, mu: fl
 
 def mu_for_ratio(whole: Generalization, urls: list[str], supports: csr_array, ratio: float) -> float:
     """The threshold whose compression comes nearest to the ratio, by bisection of its logarithm."""
-    low, high, misses = 1e-6, 1.0, {}
+    low, high, misses = 1e-6, 1.0, dict[float, float]()
     for _ in range(14):
         mu = (low * high) ** 0.5
         reached = compress(whole, urls, supports, mu).compression(urls)

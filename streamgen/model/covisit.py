@@ -46,9 +46,7 @@ class CovisitCentres(msgspec.Struct, frozen=True, tag="covisit"):
         return rfsc.kernel((1 - closeness).clip(0, 1), GAMMA, grounded=True).clip(0, 1)
 
 
-def cluster(
-    visits: Visits, weights: Array, generalization: Generalization, settings: Settings
-) -> CovisitCentres:
+def cluster(visits: Visits, weights: Array, generalization: Generalization, settings: Settings) -> CovisitCentres:
     counts = generalization.counts(visits)
     paths = _paths(counts, generalization)
     features = _features(counts, paths)
@@ -70,9 +68,7 @@ def cluster(
 
     floor = max(3, _SMALLEST_PROFILE * len(visits))
     rule = rfsc.Rule(GAMMA, reach=1.25, reject=0.01, floor=floor, grounded=True)
-    centres, sizes = _recentred(
-        points[rfsc.centres(relation, merged, rule, settings.max_profiles)], points, merged
-    )
+    centres, sizes = _recentred(points[rfsc.centres(relation, merged, rule, settings.max_profiles)], points, merged)
     centres, sizes = _recentred(centres[~_mixtures(centres, sizes)], points, merged)
     return CovisitCentres(paths, node_vectors, centres)
 

@@ -58,9 +58,7 @@ def lessons(visits: Visits, weights: Array, settings: Settings) -> tuple[Visits,
             and (settings.subtree in ("", ROOT) or bool(subtree.match(url)))
             for url in visits.urls
         ]
-        visits = visits.only(
-            np.array(wanted, np.bool_)[visits.pages] & (visits.seconds >= settings.shortest_view)
-        )
+        visits = visits.only(np.array(wanted, np.bool_)[visits.pages] & (visits.seconds >= settings.shortest_view))
     rows = np.flatnonzero(lengths_of(visits.seen.indptr) >= settings.min_pages)
     if len(rows) < len(visits):
         visits, weights = visits.take(rows), weights[rows]
@@ -84,11 +82,7 @@ def generalize(visits: Visits, weights: Array, settings: Settings) -> tuple[Gene
     if settings.compression:
         mu = mu_for_ratio(whole, visits.urls, supports, settings.compression)
     else:
-        mu = (
-            min(settings.min_weight * supports.shape[0] / len(visits), 1)
-            if settings.min_weight
-            else settings.mu
-        )
+        mu = min(settings.min_weight * supports.shape[0] / len(visits), 1) if settings.min_weight else settings.mu
     return compress(whole, visits.urls, supports, mu), mu
 
 
@@ -99,6 +93,4 @@ def estimate(visits: Visits, weights: Array, settings: Settings) -> Model | None
         return None
     generalization, mu = generalize(visits, weights, settings)
     centres = CLUSTERERS[settings.method](visits, weights, generalization, settings)
-    return (
-        Model(generalization, centres, generalization.compression(visits.urls), mu) if len(centres) else None
-    )
+    return Model(generalization, centres, generalization.compression(visits.urls), mu) if len(centres) else None

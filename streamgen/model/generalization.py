@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, lengths_of
 from streamgen.model.visits import Visits
 from streamgen.pages.hierarchy import ROOT, Hierarchy
 
@@ -48,7 +48,8 @@ class Generalization(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def ancestry(self) -> csr_array:
         """Nodes by nodes: 1 for the node itself and each of its ancestors, but never for the root."""
-        rows = above = np.arange(1, len(self.nodes))
+        rows: Array = np.arange(1, len(self.nodes))
+        above = rows
         pairs = [(rows, above)]
         while len(rows):
             above = self.parents[above]
@@ -60,7 +61,7 @@ class Generalization(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def depths(self) -> Array:
         """In edges from the root, so one less than the level."""
-        return np.diff(self.ancestry.indptr)
+        return lengths_of(self.ancestry.indptr)
 
     def targets(self, urls: list[str]) -> Array:
         """The node of each URL. Nothing folds into the root, so a page in no known section is UNKNOWN."""
@@ -68,8 +69,7 @@ class Generalization(msgspec.Struct, frozen=True, dict=True):
         return np.array([known[url] if url in known else self._climb(url) for url in urls], np.int32)
 
     def _climb(self, url: str) -> int:
-        kept = (self._position.get(name) for name in reversed(self.hierarchy.path(url)))
-        node = next(filter(None, kept), UNKNOWN)
+        node = next(filter(None, map(self._position.get, reversed(self.hierarchy.path(url)))), UNKNOWN)
         if len(self._known) < len(self.nodes) + _REMEMBERED:
             self._known[url] = node
         return node

@@ -27,26 +27,20 @@ class Visits(msgspec.Struct, frozen=True, dict=True):
     @classmethod
     def of_sessions(cls, sessions: Sessions, names: NameLookup) -> "Visits":
         ids, pages = np.unique(sessions.views[:, VIEW_PAGE], return_inverse=True)
-        return cls(
-            sessions.offsets, pages.astype(np.int32), sessions.views[:, VIEW_TIME], names(ids.tolist())
-        )
+        return cls(sessions.offsets, pages.astype(np.int32), sessions.views[:, VIEW_TIME], names(ids.tolist()))
 
     @classmethod
     def of_pages(cls, sessions: Sequence[Sequence[str]]) -> "Visits":
         position: dict[str, int] = {}
         pages = [position.setdefault(page, len(position)) for session in sessions for page in session]
         offsets = offsets_of(np.array([len(session) for session in sessions], np.int64))
-        return cls(
-            offsets, np.array(pages, np.int32), np.arange(len(pages)) * int(_UNKNOWN_SECONDS), list(position)
-        )
+        return cls(offsets, np.array(pages, np.int32), np.arange(len(pages)) * int(_UNKNOWN_SECONDS), list(position))
 
     @cached_property
     def seen(self) -> csr_array:
         """Sessions by URLs: 1 where the session saw the URL."""
         ones = np.ones(len(self.pages), np.float32)
-        matrix = csr_array(
-            (ones, self.pages.copy(), self.offsets.astype(np.int32)), (len(self), len(self.urls))
-        )
+        matrix = csr_array((ones, self.pages.copy(), self.offsets.astype(np.int32)), (len(self), len(self.urls)))
         matrix.sum_duplicates()
         matrix.data[:] = 1
         return matrix
@@ -72,9 +66,7 @@ class Visits(msgspec.Struct, frozen=True, dict=True):
 
     def _with(self, offsets: Array, views: Array) -> "Visits":
         used, pages = np.unique(self.pages[views], return_inverse=True)
-        visits = Visits(
-            offsets, pages.astype(np.int32), self.times[views], [self.urls[n] for n in used.tolist()]
-        )
+        visits = Visits(offsets, pages.astype(np.int32), self.times[views], [self.urls[n] for n in used.tolist()])
         visits.__dict__["seconds"] = self.seconds[views]  # they depend on views that are gone
         return visits
 

@@ -1,6 +1,7 @@
 """What in a URL could name a person: secrets are masked at once, ids are shown only when common."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 SESSIONS_TO_SHOW_AN_ID = 3
@@ -10,20 +11,30 @@ _HEX_ID = r"(?=[a-fA-F]*\d)[0-9a-fA-F]{8,31}"
 _CODE = r"[A-Za-z]{0,8}[-_]?\d{5,}[\w-]{0,8}|(?=[A-Z]*\d[A-Z]*\d)[A-Z\d]{8,}"
 _MIXED = r"(?=[A-Za-z]*\d+[A-Za-z]+\d)(?=[\dA-Z]*[a-z])(?=[\da-z]*[A-Z])[A-Za-z\d]{8,}"
 _ID = re.compile(rf"(?<=[/=])(?:\d+|{_UUID}|{_HEX_ID}|{_CODE}|{_MIXED})(?=(?:\.[a-z]{{2,5}})?(?:[/?&]|$))")
-DATE = re.compile(r"(?<=/)(?:19|20)\d\d/(?:0[1-9]|1[0-2])(?:/[0-3]\d)?(?=/|$)")  # as blogs have; it is no id
+DATE = re.compile(r"/(?:19|20)\d\d/(?:0[1-9]|1[0-2])(?:/[0-3]\d)?(?=/|$)")  # as blogs have; it is no id
 _DIGIT = re.compile(r"\d")
 
 _EMAIL = re.compile(r"(?<![^/=&?,; ])[^/=&?,; @]+(?:@|%40)[\w-]+(?:\.[\w-]+)*\.[^\W\d]{2,}")
 _ADDRESS = re.compile(r"(?<=[/=])(?:\d{1,3}\.){3}\d{1,3}(?=[/&?]|$)")
 _WEB_TOKEN = re.compile(r"eyJ[\w-]{8,}\.[\w.-]{8,}")
 _LONG_RUN = re.compile(r"[A-Za-z\d_+-]{20,}={0,2}")
+_WORDS = re.compile(r"[a-z\d]{0,9}(?:[-_+][a-z\d]{0,9})+")  # as most long runs are
 _LONG_HEX = re.compile(r"[0-9a-fA-F]{32}")
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_SECRET_WORD = re.compile("reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret")
 _AFTER_SECRET_WORD = re.compile(
-    r"(/[\w-]*(?:reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret)[\w-]*"
-    r"(?:/[\w-]{1,7})?/)((?=[\w-]*\d)[\w-]{8,})",
-    re.IGNORECASE,
+    rf"((?:{_SECRET_WORD.pattern})[\w-]*(?:/[\w-]{{1,7}})?/)((?=[\w-]*\d)[\w-]{{8,}})", re.IGNORECASE
 )
+
+
+@lru_cache(maxsize=50_000)
+def _segment_pattern(segment: str) -> str:
+    return _ID.sub("{id}", "/" + segment)[1:]
+
+
+def _ids_replaced(text: str) -> str:
+    host, *segments = text.split("/")
+    return "/".join([host, *("{id}" if part.isdecimal() else _segment_pattern(part) for part in segments)])
 
 
 def with_id_patterns(page: str) -> str:
@@ -32,21 +43,21 @@ def with_id_patterns(page: str) -> str:
         return page
     date = DATE.search(page)
     if not date:
-        return _ID.sub("{id}", page)
-    return _ID.sub("{id}", page[: date.start()]) + date[0] + _ID.sub("{id}", page[date.end() :])
+        return _ids_replaced(page)
+    return _ids_replaced(page[: date.start()]) + date[0] + _ids_replaced(page[date.end() :])
 
 
 def masked(page: str) -> str:
+    """Cheap tests come first, as a site can have millions of URLs."""
     if "@" in page or "%40" in page:
         page = _EMAIL.sub("{email}", page)
     if page.count(".") >= 3:
         page = _ADDRESS.sub("{address}", page)
-    if len(page) > 14:
+    if _SECRET_WORD.search(page.lower()):
         page = _AFTER_SECRET_WORD.sub(_mask_unless_words, page)
-    if _LONG_RUN.search(page):
-        page = _LONG_RUN.sub(
-            lambda run: "{token}" if _is_random(run[0]) else run[0], _WEB_TOKEN.sub("{token}", page)
-        )
+    if max(map(len, page.split("/"))) >= 20:
+        page = _WEB_TOKEN.sub("{token}", page)
+        page = _LONG_RUN.sub(lambda run: "{token}" if _is_random(run[0]) else run[0], page)
     return page
 
 
@@ -57,6 +68,8 @@ def _mask_unless_words(match: re.Match[str]) -> str:
 
 def _is_random(run: str) -> bool:
     """Random text changes between lower case, upper case and digits far more often than words do."""
+    if _WORDS.fullmatch(run):
+        return False
     if _LONG_HEX.search(run):
         return True
     if re.fullmatch(f"{_UUID}|{_HEX_ID}", run):

@@ -57,9 +57,7 @@ def tidy_path(path: str) -> str:
     if path.startswith("/") and not _UNTIDY.search(path) and path.count("/") <= MAX_DEPTH:
         return path
     # An encoded slash, question mark or percent sign stays encoded, as decoding it changes the URL.
-    path = re.sub(
-        "(?i)%(2f|3f|25|23)", lambda match: "%25" + match[1].upper(), _SESSION_IN_PATH.sub("", path)
-    )
+    path = re.sub("(?i)%(2f|3f|25|23)", lambda match: "%25" + match[1].upper(), _SESSION_IN_PATH.sub("", path))
     segments: list[str] = []
     for segment in _decoded(path).split("/"):
         if segment == "..":
@@ -84,9 +82,7 @@ class Namer:
         self.home = home
         self._chosen_keys = {key.lower() for key in settings.routing_key}
         self.routing_keys = tuple(dict.fromkeys([*ROUTING_KEYS, *sorted(self._chosen_keys)]))
-        self._rewrites = [
-            (re.compile(rule.rpartition(" ")[0]), rule.rpartition(" ")[2]) for rule in settings.rewrite
-        ]
+        self._rewrites = [(re.compile(rule.rpartition(" ")[0]), rule.rpartition(" ")[2]) for rule in settings.rewrite]
 
     def page(self, host: str, path: str, query: str) -> str:
         name = tidy_path(path[: 8 * MAX_NAME])

@@ -1,8 +1,6 @@
 """The fields that a line can have. The scanner finds each as a span: where it starts and ends."""
 
-CLIENT, FORWARDED, HOST, TIME, DATE, REQUEST, METHOD, TARGET, QUERY, STATUS, REFERRER, AGENT, USER, BODY = (
-    range(14)
-)
+CLIENT, FORWARDED, HOST, TIME, DATE, REQUEST, METHOD, TARGET, QUERY, STATUS, REFERRER, AGENT, USER, BODY = range(14)
 IGNORED = 14
 FIELDS = 15
 ABSENT = -1

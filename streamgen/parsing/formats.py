@@ -12,6 +12,7 @@ from streamgen.settings import Settings
 _ENTRY = '[{time}] "{request}" {status} {_} "{referrer}" "{agent}" "{forwarded}"'
 _BALANCED = '{time} {_} {client} {_} {_} {_} {_} {status} {_} {_} {_} "{request}" "{agent}"'
 _ENVOY = '{_} {_} {_} {_} "{forwarded}" "{agent}" "{_}" "{host}"'
+_IIS_DEFAULT = "{date} {time} {_} {method} {url} {query} {_} {_} {client} {agent} {referrer} {status}"
 _AWS = fields.HOST_IN_TARGET | fields.PORT_AFTER_CLIENT
 
 _TEXT_FORMATS = (
@@ -87,18 +88,14 @@ def formats_for(settings: Settings) -> list[Format]:
     for mapping in settings.json_field:
         role, _, path = mapping.partition("=")
         if role not in fields.ROLES or not path:
-            raise UsageError(
-                f"--json-field takes ROLE=KEY, not {mapping!r}. Roles: {', '.join(fields.ROLES)}."
-            )
+            raise UsageError(f"--json-field takes ROLE=KEY, not {mapping!r}. Roles: {', '.join(fields.ROLES)}.")
         given[role] = [path]
     taken = {path for paths in given.values() for path in paths}
     keys = {role: [path for path in paths if path not in taken] for role, paths in keys.items()} | given
     user = "{visitor" if settings.visitor_field == "user" else "{_"
     return [
-        *(
-            Format(name, template.replace("{user", user), None, quirks)
-            for name, template, quirks in _TEXT_FORMATS
-        ),
+        *(Format(name, template.replace("{user", user), None, quirks) for name, template, quirks in _TEXT_FORMATS),
         Format("W3C", quirks=fields.W3C),
+        Format("IIS without its header", _IIS_DEFAULT, quirks=fields.W3C),
         Format("JSON", keys=keys, quirks=fields.JSON_ESCAPES),
     ]

@@ -30,9 +30,7 @@ def key_hash(text: Array, start: int, end: int, parent: int) -> int:
 
 
 @kernel
-def locate_json(
-    text: Array, lines: Array, rows: Array, keys: Array, roles: Array, scratch: Array, spans: Array
-) -> int:
+def locate_json(text: Array, lines: Array, rows: Array, keys: Array, roles: Array, scratch: Array, spans: Array) -> int:
     """Like `locate_fields`. `keys` is a table of key paths' hashes, and `roles` their (role, rank).
 
     Where a line has several keys for a role, the best-ranked one that is not empty counts.

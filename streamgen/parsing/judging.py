@@ -50,9 +50,7 @@ class TargetJudge:
         self._forced = any_of(settings.page) if settings.page else None
         self._goals = [any_of([namer.asked(goal) if "*" not in goal else goal]) for goal in settings.goal]
 
-    def judge(
-        self, host: str | None, target: str, query: str | None, host_in_target: bool
-    ) -> tuple[int, int, str]:
+    def judge(self, host: str | None, target: str, query: str | None, host_in_target: bool) -> tuple[int, int, str]:
         named_host, path, own_query = split_target(target)
         query = own_query or (query or "").removeprefix("?")
         host = host_name(host or named_host) if host or host_in_target else ""
@@ -86,7 +84,8 @@ def _kind(path: str, query: str) -> tuple[int, int]:
         return hits.SERVICE, hits.READS_ROBOTS_TXT
     if kinds.FOR_MACHINES.search(path):
         return hits.SERVICE, hits.MECHANICAL
-    if kinds.SERVICE.search(path) or (query and kinds.SERVICE_QUERY.search(query)):
+    is_service = extension in kinds.SERVICE_EXTENSIONS or kinds.SERVICE_ROOT.match(path) or kinds.SERVICE.search(path)
+    if is_service or (query and kinds.SERVICE_QUERY.search(query)):
         return hits.SERVICE, 0
     if kinds.DOOR.search(path) or (query and kinds.DOOR_QUERY.search(query)):
         return hits.VIEW, hits.AT_DOOR | hits.PROBES

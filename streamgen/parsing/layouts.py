@@ -38,9 +38,7 @@ class TextLayout:
     """
 
     def __init__(self, template: str) -> None:
-        template = re.sub(
-            r"\{(?:status|client|host|method|url)\}$", r"\g<0> ", template
-        )  # more fields may follow
+        template = re.sub(r"\{(?:status|client|host|method|url)\}$", r"\g<0> ", template)  # more fields may follow
         matches = list(_FIELD.finditer(template))
         starts = [match.start() for match in matches] + [len(template)]
         self._literals = bytearray()
@@ -71,9 +69,7 @@ class TextLayout:
     def locate(self, text: Array, lines: Array, rows: Array, spans: Array) -> Array:
         """Fills the spans, and returns the rows that fit."""
         rows = rows.copy()
-        return rows[
-            : scanner.locate_fields(text, lines, rows, self._steps, self._bytes, self._required, spans)
-        ]
+        return rows[: scanner.locate_fields(text, lines, rows, self._steps, self._bytes, self._required, spans)]
 
 
 class JsonLayout:

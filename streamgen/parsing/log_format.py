@@ -95,9 +95,7 @@ def template_of(log_format: str, visitor_field: str) -> str:
     while (joined := re.sub(r"\{_\}\{_\}", "{_}", template)) != template:
         template = joined
     if re.search(r"\{\w+\*?\d?\}\{\w", template):
-        raise UsageError(
-            "--log-format has two fields with nothing between them, so they cannot be told apart."
-        )
+        raise UsageError("--log-format has two fields with nothing between them, so they cannot be told apart.")
     needs = {
         "time": "time",
         "status": "status",

@@ -61,9 +61,7 @@ def key_of_visitor(client: str, agent: str | None, secret: int) -> int:
 class Parser:
     """Serves any number of files, from one thread. `keep_clients` makes a hit's source its client."""
 
-    def __init__(
-        self, settings: Settings, secret: int, home: str = "", *, keep_clients: bool = False
-    ) -> None:
+    def __init__(self, settings: Settings, secret: int, home: str = "", *, keep_clients: bool = False) -> None:
         self.namer = Namer(settings, home)
         self._settings = settings
         self._keep_clients = keep_clients
@@ -126,9 +124,7 @@ class Parser:
         if counts[hits.MALFORMED]:
             line = lines.raw(run.start + int(np.argmax(outcomes == hits.MALFORMED)))
             batch.first_unread = quoted_line(line) or "(a line of over 1 MiB)"
-        views = (
-            run.start + np.flatnonzero(outcomes[: 8 * _ADDRESSES_CHECKED] == hits.VIEW)[:_ADDRESSES_CHECKED]
-        )
+        views = run.start + np.flatnonzero(outcomes[: 8 * _ADDRESSES_CHECKED] == hits.VIEW)[:_ADDRESSES_CHECKED]
         views = views[lines.values[values.QUIRKS, views] & values.NAMED_VISITOR == 0]
         batch.addresses = count_proxies(lines.text, lines.spans, views, self._proxies), len(views)
         return batch
@@ -144,9 +140,7 @@ class Parser:
         stamps = {time: iso(time) for time in set(times)}
         read = zip(times, codes, pages, *(lines.texts(rows, role) for role in roles), strict=True)
         for outcome in outcomes.tolist():
-            time, code, page, client, method, url, query, agent = (
-                next(read) if outcome <= hits.CLOCK else [None] * 8
-            )
+            time, code, page, client, method, url, query, agent = next(read) if outcome <= hits.CLOCK else [None] * 8
             yield {
                 "time": stamps.get(time),
                 "client": client,
@@ -175,9 +169,7 @@ class Parser:
     def _judge_targets(self, lines: Lines) -> Array:
         found, new = self._targets.look_up(lines.values[values.TARGET_KEY], lines.outcomes, hits.CLOCK)
         if len(new):
-            hosts, targets, queries = (
-                lines.texts(new, role) for role in (fields.HOST, fields.TARGET, fields.QUERY)
-            )
+            hosts, targets, queries = (lines.texts(new, role) for role in (fields.HOST, fields.TARGET, fields.QUERY))
             in_target = (lines.values[values.QUIRKS, new] & fields.HOST_IN_TARGET != 0).tolist()
             if not self.namer.home and (any(hosts) or any(in_target)):
                 self._choose_home(hosts, targets, in_target)

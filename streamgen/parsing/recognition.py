@@ -42,9 +42,7 @@ class Recognizer:
         keys = [key.encode() for key in (*routing_keys, *SERVICE_KEYS)]
         self._query_keys = key_table(hash_query_key(padded(key), len(key)) for key in keys)
         name = settings.visitor_field[7:] if settings.visitor_field.startswith("cookie:") else ""
-        logged_alone = any(
-            mark in unquoted(settings.log_format) for mark in (f"cookie_{name}", f"{{{name}}}C")
-        )
+        logged_alone = any(mark in unquoted(settings.log_format) for mark in (f"cookie_{name}", f"{{{name}}}C"))
         self._cookie = np.frombuffer(bytearray(b"" if logged_alone else name.encode()), np.uint8)
 
     def read(self, lines: Lines, dialect: Dialect) -> list[tuple[int, str]]:
@@ -75,9 +73,7 @@ class Recognizer:
         has_json = any(b'{"' in lines.raw(row) or b'{ "' in lines.raw(row) for row in sample.tolist())
         counts: dict[Form, int] = {}
         for envelope in (None, *ENVELOPES):
-            if envelope and (
-                (envelope.keys and not has_json) or not len(_opened(lines, sample, envelope)[1])
-            ):
+            if envelope and ((envelope.keys and not has_json) or not len(_opened(lines, sample, envelope)[1])):
                 continue
             for inner in self._formats:
                 if (envelope, inner) not in dialect.forms and (has_json or not inner.keys):
@@ -99,7 +95,7 @@ class Recognizer:
         """The rows that the form reads, and those that are its headers."""
         envelope, inner = form
         bounds, rows = _opened(lines, rows, envelope) if envelope else (lines.bounds, rows)
-        if not inner.quirks & fields.W3C:
+        if inner.template or inner.keys:
             located = inner.layout.locate(lines.text, bounds, rows, lines.spans)
             return self._values(lines, located, inner.quirks), rows[:0]
         is_header = (lines.text[bounds[rows, 0]] == fields.HASH) & (bounds[rows, 1] > bounds[rows, 0])
@@ -114,9 +110,7 @@ class Recognizer:
             if current:
                 run = entries[slice(*np.searchsorted(entries, [start, stop]))]
                 layout = text_layout(w3c_template(current, self._visitor_field))
-                read.append(
-                    self._values(lines, layout.locate(lines.text, bounds, run, lines.spans), inner.quirks)
-                )
+                read.append(self._values(lines, layout.locate(lines.text, bounds, run, lines.spans), inner.quirks))
         return np.concatenate(read), rows[is_header]
 
     def _values(self, lines: Lines, rows: Array, quirks: int) -> Array:

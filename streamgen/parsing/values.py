@@ -147,9 +147,7 @@ def _read_referrer(text: Array, spans: Array, row: int) -> tuple[int, int]:
         start += 1
     stop = find(text, start, end, SLASH, QUESTION)
     _set_span(spans, row, REFERRER, start, stop)
-    return hits.HAS_REFERRER | (hits.FOLLOWS_LINKS if end - stop > 1 else 0), hash_bytes(
-        text, start, stop, 0
-    ) | 1
+    return hits.HAS_REFERRER | (hits.FOLLOWS_LINKS if end - stop > 1 else 0), hash_bytes(text, start, stop, 0) | 1
 
 
 @kernel
@@ -195,11 +193,13 @@ def read_values(
             _split_request(text, spans, row)
         start, end = _span(spans, row, METHOD)
         word = word_at(text, start) & ~(-1 << 8 * (end - start)) if 0 < end - start <= 4 else 0
-        verb = GET if word == _GET or start < 0 else SUBMIT if word == _POST or word == _PUT else OTHER
+        verb = GET if word == _GET or start < 0 else SUBMIT if word in (_POST, _PUT) else OTHER
 
         start, end = _span(spans, row, FORWARDED)
         if quirks & fields.LIST_FIRST and not _starts_with_addresses(text, start, end, trusted):
             continue
+        if quirks & fields.LIST_FIRST and spans[row, HOST, 1] > 0 and text[spans[row, HOST, 1] - 1] == COMMA:
+            continue  # no host, but the first of the addresses
         forwarded = not _is_blank(text, start, end)
         start, end = _span(spans, row, CLIENT)
         if start < 0 and spans[row, FORWARDED, 0] < 0 and spans[row, USER, 0] < 0:

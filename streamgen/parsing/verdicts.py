@@ -152,12 +152,7 @@ def gather(
         # A page's assets come in the same second, and say no more as rows of their own.
         slot = (visitor >> 8) & (len(recent) - 1)
         last = recent[slot]
-        if (
-            outcome != hits.VIEW
-            and last >= 0
-            and rows[last, hits.VISITOR] == visitor
-            and rows[last, hits.TIME] == time
-        ):
+        if outcome != hits.VIEW and last >= 0 and rows[last, hits.VISITOR] == visitor and rows[last, hits.TIME] == time:
             rows[last, hits.FLAGS] |= flags
             continue
         recent[slot] = written

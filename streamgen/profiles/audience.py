@@ -21,9 +21,7 @@ _LONGEST_LABEL = 70
 
 def rare_ids(visits: Visits) -> dict[int, str]:
     """The pattern to show in place of each URL that has an id and too few sessions."""
-    rare = np.flatnonzero(
-        np.bincount(visits.seen.indices, minlength=len(visits.urls)) < SESSIONS_TO_SHOW_AN_ID
-    )
+    rare = np.flatnonzero(np.bincount(visits.seen.indices, minlength=len(visits.urls)) < SESSIONS_TO_SHOW_AN_ID)
     patterns = {page: with_id_patterns(visits.urls[page]) for page in rare.tolist()}
     return {page: pattern for page, pattern in patterns.items() if pattern != visits.urls[page]}
 
@@ -33,9 +31,7 @@ def _fit_to_show(visits: Visits) -> Visits:
     if not patterns:
         return visits
     position: dict[str, int] = {}
-    moved = [
-        position.setdefault(patterns.get(page, url), len(position)) for page, url in enumerate(visits.urls)
-    ]
+    moved = [position.setdefault(patterns.get(page, url), len(position)) for page, url in enumerate(visits.urls)]
     return Visits(visits.offsets, np.array(moved, np.int32)[visits.pages], visits.times, list(position))
 
 
@@ -72,7 +68,8 @@ class Audience:
 
     @cached_property
     def shares(self) -> Array:
-        return np.bincount(self.labels + 1, self.weights, self.size + 1)[1:] / self.weights.sum()
+        shares: Array = np.bincount(self.labels + 1, self.weights, self.size + 1)[1:] / self.weights.sum()
+        return shares
 
     def signature(self, profile: int) -> dict[str, float]:
         """Its support less the site's, over the original pages and their folders, at unit length."""
@@ -80,9 +77,7 @@ class Audience:
         excess = support[profile] - _SITE_DISCOUNT * site
         top = largest(excess, _SIGNATURE_SIZE)
         values = excess[top] / (np.linalg.norm(excess[top]) or 1)
-        return {
-            self.tree.nodes[node]: value for node, value in zip(top.tolist(), values.tolist(), strict=True)
-        }
+        return {self.tree.nodes[node]: value for node, value in zip(top.tolist(), values.tolist(), strict=True)}
 
     def own_nodes(self, profile: int) -> list[str]:
         """The nodes whose visitors are largely this profile's."""
@@ -129,6 +124,6 @@ class Audience:
 def _short(node: str) -> str:
     if node == "/{date}":
         return "dated posts"
-    name = re.sub(DATE.pattern + "(?=/)", "{date}", node).strip(ROOT + "[]")
+    name = re.sub(DATE.pattern + "(?=/)", "/{date}", node).strip(ROOT + "[]")
     name = re.sub(r"^(?:\{(?:id|date)\}(?:/|$))+|\.(?:s?html?|php|aspx?)$", "", name)
     return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"

@@ -26,9 +26,7 @@ class Shift(NamedTuple):
 
 
 def _divergence(share: float, pooled: float) -> float:
-    return sum(
-        p * float(np.log(p / q)) for p, q in ((share, pooled), (1 - share, 1 - pooled)) if p > 1e-12 < q
-    )
+    return sum(p * float(np.log(p / q)) for p, q in ((share, pooled), (1 - share, 1 - pooled)) if p > 1e-12 < q)
 
 
 class Timeline:
@@ -89,6 +87,4 @@ class Timeline:
 
 
 def _strongest(shifts: Iterator[Shift]) -> Shift | None:
-    return max(
-        (shift for shift in shifts if shift.strength >= _CONVINCING), key=lambda s: s.strength, default=None
-    )
+    return max((shift for shift in shifts if shift.strength >= _CONVINCING), key=lambda s: s.strength, default=None)

@@ -35,9 +35,7 @@ def _median(values: Array, weights: Array) -> int:
 
 
 class Describer:
-    def __init__(
-        self, audience: Audience, sessions: Sessions, names: NameLookup, shown: Callable[[str], str]
-    ) -> None:
+    def __init__(self, audience: Audience, sessions: Sessions, names: NameLookup, shown: Callable[[str], str]) -> None:
         self._audience, self._sessions, self._names, self._shown = audience, sessions, names, shown
         self._visits = audience.visits
         self._supports, self._site = audience.supports(self._visits.seen)
@@ -50,9 +48,7 @@ class Describer:
         """Each move from one page to another, once a session, as (session, page pair)."""
         owners, pages, width = owners_of(self._visits.offsets), self._visits.pages, len(self._visits.urls)
         moves = np.flatnonzero((owners[1:] == owners[:-1]) & (pages[1:] != pages[:-1]))
-        return np.divmod(
-            np.unique((owners[moves] * width + pages[moves]) * width + pages[moves + 1]), width**2
-        )
+        return np.divmod(np.unique((owners[moves] * width + pages[moves]) * width + pages[moves + 1]), width**2)
 
     @cached_property
     def _arrivals(self) -> Array:
@@ -60,9 +56,7 @@ class Describer:
         sources = self._sessions.views[:, VIEW_SOURCE]
         arrivals = sources[self._sessions.offsets[:-1]]
         sites, index = np.unique(sources, return_inverse=True)
-        first = np.bincount(
-            index[self._sessions.offsets[:-1]][self._sessions.lengths > 1], minlength=len(sites)
-        )
+        first = np.bincount(index[self._sessions.offsets[:-1]][self._sessions.lengths > 1], minlength=len(sites))
         later = np.bincount(index) - np.bincount(index[self._sessions.offsets[:-1]], minlength=len(sites))
         own = sites[(later >= first) & (later >= 0.1 * later[sites != 0].sum()) & (later > 0)]
         return np.where(np.isin(arrivals, own), 0, arrivals)
@@ -124,8 +118,7 @@ class Describer:
         weights = self._audience.weights * (self._audience.labels == NOISE)
         supports = weights @ self._visits.seen / max(weights.sum(), 1)
         return [
-            {"url": self._url(n), "support": round(float(supports[n]), 4)}
-            for n in largest(supports - 1e-4, _OTHERS)
+            {"url": self._url(n), "support": round(float(supports[n]), 4)} for n in largest(supports - 1e-4, _OTHERS)
         ]
 
     def _goal(self, members: Array, key: str, number: int, goal: str, ledger: Ledger) -> dict[str, Any]:
@@ -144,14 +137,10 @@ class Describer:
         tree, (supports, site) = self._audience.tree, self._audience.node_supports
         children = np.bincount(tree.parents[1:], minlength=len(tree.nodes))
         # A folder that most visits enter tells no profiles apart, so its contents stand in for it.
-        opened = (children > 0) & (
-            (site > 0.3) | np.array([name.endswith(("{id}", "{date}")) for name in tree.nodes])
-        )
+        opened = (children > 0) & ((site > 0.3) | np.array([name.endswith(("{id}", "{date}")) for name in tree.nodes]))
         hidden = tree.ancestry @ (~opened).astype(np.float32) - ~opened > 0
         interest = np.sqrt(self._audience.shares) @ supports**2
-        chosen = sorted(
-            largest(interest * (~opened & ~hidden), _SECTIONS).tolist(), key=tree.nodes.__getitem__
-        )
+        chosen = sorted(largest(interest * (~opened & ~hidden), _SECTIONS).tolist(), key=tree.nodes.__getitem__)
         return {
             "names": [self._shown(tree.nodes[node]) for node in chosen],
             "supports": supports[:, chosen].round(3).tolist(),
@@ -160,16 +149,14 @@ class Describer:
     def urls(self) -> list[dict[str, Any]]:
         """Every kept node, parents first, with its share of the views and the URLs that fold into it."""
         generalization, visits = self._audience.model.generalization, self._visits
-        views = np.bincount(
-            visits.pages, self._audience.weights.repeat(lengths_of(visits.offsets)), len(visits.urls)
-        )
+        views = np.bincount(visits.pages, self._audience.weights.repeat(lengths_of(visits.offsets)), len(visits.urls))
         targets = generalization.targets(visits.urls)
         known = targets != UNKNOWN
         own = np.bincount(targets[known], views[known], len(generalization.nodes)) / views.sum()
         below = own @ generalization.ancestry
         below[0] = own.sum()
         # A node that is not among the visits' pages or their folders may hold a rare id, and is left out.
-        nodes = {
+        nodes: dict[int, dict[str, Any]] = {
             node: {
                 "url": self._shown(generalization.nodes[node]),
                 "parent": self._shown(generalization.nodes[generalization.parents[node]]) if node else None,
@@ -178,8 +165,7 @@ class Describer:
             }
             for node in [0, *(np.flatnonzero(below[1:]) + 1).tolist()]
         }
-        folded: dict[int, Any] = {node: entry["folded"] for node, entry in nodes.items()}
         for page in np.argsort(-views, kind="stable").tolist():
             if known[page] and visits.urls[page] != generalization.nodes[targets[page]]:
-                folded[targets[page]].append(self._url(page))
+                nodes[targets[page]]["folded"].append(self._url(page))
         return list(nodes.values())

@@ -10,22 +10,19 @@ from streamgen.model.visits import Visits
 SESSIONS_A_FRAME = 400  # that are looked at
 _FRAMES = 3
 _FIT_HISTORY = 2000  # sessions
+_LEAST_SURGE = 0.025  # of the sessions; a busy site has small ones all the time
 _FALSE_ALARMS = 1e-4  # a frame, over all its pages
 
 
 def _page_counts(visits: Visits) -> dict[str, int]:
-    return dict(
-        zip(visits.urls, np.bincount(visits.seen.indices, minlength=len(visits.urls)).tolist(), strict=True)
-    )
+    return dict(zip(visits.urls, np.bincount(visits.seen.indices, minlength=len(visits.urls)).tolist(), strict=True))
 
 
 class DriftWatch(msgspec.Struct):
     """Watches two things: how well sessions fit, and whether any page is far busier than the model expects."""
 
     fits: Array = msgspec.field(default_factory=lambda: np.empty(0, np.float32))
-    recent: list[tuple[int, dict[str, int]]] = msgspec.field(
-        default_factory=list
-    )  # sessions, and of each page
+    recent: list[tuple[int, dict[str, int]]] = msgspec.field(default_factory=list)  # sessions, and of each page
     expected: dict[str, float] = msgspec.field(default_factory=dict)
     unseen: float = 1.0  # the support that a page could have had and still have missed the sample
 
@@ -56,14 +53,12 @@ class DriftWatch(msgspec.Struct):
         # The Poisson tail's Chernoff bound, against the number of pages that had their chance.
         surprise = counts * np.log(counts / expected) - counts + expected
         bar = np.log(max(len(self.expected), 1) / _FALSE_ALARMS)
-        return bool(((counts >= 10) & (counts > 2 * expected) & (surprise > bar)).any())
+        large = (counts >= 10) & (counts > 2 * expected) & (counts - expected >= _LEAST_SURGE * sessions)
+        return bool((large & (surprise > bar)).any())
 
     def _fits_worse(self) -> bool:
         latest = min(sum(sessions for sessions, _ in self.recent), len(self.fits) // 2)
-        if (
-            latest < 30
-            or self.fits[:-latest].mean() - self.fits[-latest:].mean() < 4 * self.fits.std() / latest**0.5
-        ):
+        if latest < 30 or self.fits[:-latest].mean() - self.fits[-latest:].mean() < 4 * self.fits.std() / latest**0.5:
             return False
         # river takes most of a second to import, and its objects cannot be saved: replay the history on suspicion.
         from river.drift import ADWIN

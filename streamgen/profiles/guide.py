@@ -66,16 +66,16 @@ class Guide(msgspec.Struct, frozen=True, dict=True):
 
     def classify(self, pages: list[str]) -> dict[str, Any]:
         verdict = next(verdicts(self.model, self.ids, Visits.of_pages([pages])))
-        return verdict | {
-            "label": self.titles[self.ids.index(verdict["profile"])] if verdict["profile"] else None
-        }
+        return verdict | {"label": self.titles[self.ids.index(verdict["profile"])] if verdict["profile"] else None}
 
     def recommend(self, pages: list[str], limit: int) -> dict[str, Any]:
         memberships = self.model.centres.memberships(self.model.assign(Visits.of_pages([pages])).closeness)[0]
         offers = []
         for page, score, after, profile in self.recommender.advise(pages, memberships, self.missing, limit):
             if after:
-                reason = f"often read with {self._shown(after if after in self.common_ids else with_id_patterns(after))}"
+                reason = (
+                    f"often read with {self._shown(after if after in self.common_ids else with_id_patterns(after))}"
+                )
             else:
                 reason = "popular" if profile is None else f"popular in the profile {self.titles[profile]}"
             offers.append(

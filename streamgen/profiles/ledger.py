@@ -44,9 +44,7 @@ class Ledger(msgspec.Struct):
     totals: Counts = msgspec.field(default_factory=dict)
     goals: dict[str, tuple[Counts, Counts]] = msgspec.field(default_factory=dict)  # sessions, and conversions
 
-    def record_frames(
-        self, frames: list[Frame], models: list[Named], names: NameLookup, settings: Settings
-    ) -> None:
+    def record_frames(self, frames: list[Frame], models: list[Named], names: NameLookup, settings: Settings) -> None:
         for _, group in groupby(zip(frames, models, strict=True), key=lambda pair: id(pair[1][0])):
             same_model, (named, *_) = zip(*group, strict=True)
             self._record(Sessions.joined([frame.sessions for frame in same_model]), named, names, settings)
@@ -56,15 +54,11 @@ class Ledger(msgspec.Struct):
         keys = [*ids, ROBOT, NO_PROFILE]
         for start in range(0, len(sessions), _CHUNK):
             part = sessions.between(start, start + _CHUNK)
-            labels = (
-                model.assign(Visits.of_sessions(part, names)).labels if model else np.full(len(part), NOISE)
-            )
+            labels = model.assign(Visits.of_sessions(part, names)).labels if model else np.full(len(part), NOISE)
             labels = np.where(part.having(AUTOMATED), len(ids), labels % len(keys))
 
             def counted(chosen: Array) -> list[tuple[str, int]]:
-                return [
-                    (keys[label], count) for label, count in enumerate(np.bincount(chosen).tolist()) if count
-                ]
+                return [(keys[label], count) for label, count in enumerate(np.bincount(chosen).tolist()) if count]
 
             _add(self.totals, counted(labels))
             for number, goal in enumerate(settings.goal):
@@ -95,9 +89,7 @@ class Ledger(msgspec.Struct):
         for time, counts in old.items():
             pooled(counts, self.history.setdefault(_start_of(_step(now - time), time, zone), {}))
         self.totals = pooled(self.totals, {})
-        self.goals = {
-            goal: (pooled(tried, {}), pooled(reached, {})) for goal, (tried, reached) in self.goals.items()
-        }
+        self.goals = {goal: (pooled(tried, {}), pooled(reached, {})) for goal, (tried, reached) in self.goals.items()}
 
     def series(self, ids: list[str], zone: tzinfo) -> dict[str, Any]:
         """Each profile's share of people's sessions over time, in the finest step that covers it all."""
@@ -109,10 +101,7 @@ class Ledger(msgspec.Struct):
                 _add(buckets.setdefault(_start_of(step, time, zone), {}), people)
         sizes = [sum(counts.values()) for counts in buckets.values()]
         shares = {
-            key: [
-                round(counts.get(key, 0) / size, 4)
-                for counts, size in zip(buckets.values(), sizes, strict=True)
-            ]
+            key: [round(counts.get(key, 0) / size, 4) for counts, size in zip(buckets.values(), sizes, strict=True)]
             for key in [*ids, NO_PROFILE]
         }
         return {"step": step, "times": list(map(iso, buckets)), "sessions": sizes, "shares": shares}

@@ -62,9 +62,7 @@ class Recommender(msgspec.Struct, frozen=True, dict=True):
         context = seen[:_CONTEXT]
         shared = np.zeros(len(self.visits))
         for age, page in enumerate(context):
-            shared[self._readers.indices[self._readers.indptr[page] : self._readers.indptr[page + 1]]] += (
-                0.8**age
-            )
+            shared[self._readers.indices[self._readers.indptr[page] : self._readers.indptr[page + 1]]] += 0.8**age
         votes = [_FADE**age * self._votes(page, shared) for age, page in enumerate(context)]
         affinity = memberships / max(memberships.sum(), 0.1)
         votes += [_PROFILE_VOTE * (affinity @ self.supports), _POPULAR_VOTE * self._popularity]
@@ -84,11 +82,7 @@ class Recommender(msgspec.Struct, frozen=True, dict=True):
         sessions = owners[views]
         say = self.weights[sessions] * shared[sessions] ** 1.5
         near = views[:, None] + _DISTANCES
-        inside = (near >= self.visits.offsets[sessions, None]) & (
-            near < self.visits.offsets[sessions + 1, None]
-        )
-        votes = np.bincount(
-            self.visits.pages[near[inside]], (say[:, None] * _NEARNESS)[inside], len(self.visits.urls)
-        )
+        inside = (near >= self.visits.offsets[sessions, None]) & (near < self.visits.offsets[sessions + 1, None])
+        votes = np.bincount(self.visits.pages[near[inside]], (say[:, None] * _NEARNESS)[inside], len(self.visits.urls))
         scaled: Array = votes / (say.sum() + _DOUBT * say.mean())
         return scaled

@@ -70,9 +70,7 @@ class Tracker(msgspec.Struct):
         # An optimal assignment, in which each profile may also stay unmatched at next to no gain.
         options = csr_array(np.hstack([scores, 1e-6 * np.eye(len(signatures))]))
         ids = []
-        for signature, column in zip(
-            signatures, min_weight_full_bipartite_matching(options, True)[1], strict=True
-        ):
+        for signature, column in zip(signatures, min_weight_full_bipartite_matching(options, True)[1], strict=True):
             if column >= len(known):
                 self.issued += 1
                 self.identities[f"p{self.issued}"] = Identity(signature)
@@ -92,9 +90,7 @@ class Tracker(msgspec.Struct):
 
 
 def _cosines(these: list[dict[str, float]], those: list[dict[str, float]]) -> Array:
-    column = {
-        name: n for n, name in enumerate(dict.fromkeys(name for signature in these for name in signature))
-    }
+    column = {name: n for n, name in enumerate(dict.fromkeys(name for signature in these for name in signature))}
     matrix = np.zeros((len(these) + len(those), len(column) + 1))
     for row, signature in zip(matrix, these + those, strict=True):
         row[[column.get(name, -1) for name in signature]] = list(signature.values())
@@ -134,19 +130,12 @@ class _Review:
         focused = self.focused(identity.own_nodes)
         if self._merged(key):
             identity.stage = "lapsed"
-        elif (
-            timeline.now - identity.seen_at >= _GONE_AFTER
-            and sessions - identity.seen_after >= _GONE_AFTER_SESSIONS
-        ):
+        elif timeline.now - identity.seen_at >= _GONE_AFTER and sessions - identity.seen_after >= _GONE_AFTER_SESSIONS:
             since = timeline.times > identity.seen_at
             share, expected = timeline.share(focused, since), identity.peak * np.count_nonzero(since)
-            identity.stage = (
-                "gone" if share <= identity.peak / 3 and expected >= _MEMBERS_TO_CONFIRM else "lapsed"
-            )
+            identity.stage = "gone" if share <= identity.peak / 3 and expected >= _MEMBERS_TO_CONFIRM else "lapsed"
             if identity.stage == "gone":
-                shift = Shift(
-                    identity.seen_at, identity.peak, share, int(np.count_nonzero(focused & since)), 0.0
-                )
+                shift = Shift(identity.seen_at, identity.peak, share, int(np.count_nonzero(focused & since)), 0.0)
                 self._raise("gone", key, identity.label, shift)
 
     def _together(self, these: Array, those: Array) -> tuple[Array, Array]:
@@ -184,9 +173,7 @@ class _Review:
         self._raise("merged", key, identity.label, shift, {"into": self._ids[heir]})
         return True
 
-    def _raise(
-        self, kind: str, key: str, label: str, shift: Shift, related: dict[str, str] | None = None
-    ) -> None:
+    def _raise(self, kind: str, key: str, label: str, shift: Shift, related: dict[str, str] | None = None) -> None:
         tracker, now = self._tracker, self._timeline.now
         tracker.identities[key].steady_since = now
         tracker.raised += 1

@@ -66,9 +66,7 @@ def why_no_profiles(result: Json) -> str:
 class Answers:
     """`part` gives the status, summary, urls or guide; `live_pages`, an open session's pages."""
 
-    def __init__(
-        self, part: Callable[[str], Any], live_pages: Callable[[str, str | None], list[str]]
-    ) -> None:
+    def __init__(self, part: Callable[[str], Any], live_pages: Callable[[str, str | None], list[str]]) -> None:
         self._part, self._live_pages = part, live_pages
 
     @property
@@ -83,9 +81,7 @@ class Answers:
 
     def result(self) -> Json:
         """What `replay --json` prints."""
-        return self.status() | {
-            key: value for key, value in self._part("summary").items() if key != "automated"
-        }
+        return self.status() | {key: value for key, value in self._part("summary").items() if key != "automated"}
 
     def get(self, name: str) -> Json:
         """The answer to `GET /v1/<name>`."""
@@ -114,9 +110,5 @@ class Answers:
         if not guide:  # a site that asks on every request must work from the first
             nobody: Json = {"profile": None, "membership": 0.0, "memberships": {}, "label": None}
             return nobody if name == "classify" else {"pages": []}
-        pages = (
-            guide.names(visit.pages or [])
-            if visit.client is None
-            else self._live_pages(visit.client, visit.agent)
-        )
+        pages = guide.names(visit.pages or []) if visit.client is None else self._live_pages(visit.client, visit.agent)
         return guide.classify(pages) if name == "classify" else guide.recommend(pages, visit.limit)

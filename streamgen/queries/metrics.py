@@ -27,30 +27,22 @@ class _ResultCollector(Collector):
         yield skipped
         yield CounterMetricFamily("streamgen_sessions_closed", "Sessions closed.", sessions["closed"])
         yield GaugeMetricFamily("streamgen_sessions_open", "Sessions open.", sessions["open"])
-        yield GaugeMetricFamily(
-            "streamgen_sessions_automated", "Sessions judged to be robots.", sessions["automated"]
-        )
+        yield GaugeMetricFamily("streamgen_sessions_automated", "Sessions judged to be robots.", sessions["automated"])
         yield GaugeMetricFamily("streamgen_warnings", "Warnings in the status.", len(result["warnings"]))
         lag = GaugeMetricFamily("streamgen_file_lag_bytes", "Bytes not read yet.", labels=["path"])
         for path, behind in {file["path"]: file["lag"] for file in result["files"]}.items():
             lag.add_metric([path], behind)
         yield lag
-        shares = GaugeMetricFamily(
-            "streamgen_profile_share", "Part of people's sessions.", labels=["profile", "label"]
-        )
+        shares = GaugeMetricFamily("streamgen_profile_share", "Part of people's sessions.", labels=["profile", "label"])
         for profile in result["profiles"]:
             shares.add_metric([profile["id"], profile["label"]], profile["share"])
         yield shares
         if model := result["model"]:
-            yield GaugeMetricFamily(
-                "streamgen_model_age_seconds", "Log time since the last fit.", model["age"]
-            )
+            yield GaugeMetricFamily("streamgen_model_age_seconds", "Log time since the last fit.", model["age"])
             yield CounterMetricFamily("streamgen_fits", "Re-estimations.", model["fits"])
         if result["checkpoint"]:
             saved = datetime.fromisoformat(result["checkpoint"]).timestamp()
-            yield GaugeMetricFamily(
-                "streamgen_checkpoint_timestamp_seconds", "When the state was last saved.", saved
-            )
+            yield GaugeMetricFamily("streamgen_checkpoint_timestamp_seconds", "When the state was last saved.", saved)
 
 
 def metrics(result: Json) -> bytes:

@@ -15,9 +15,7 @@ def saved_checkpoint(folder: Path) -> checkpoint.Checkpoint:
     except OSError as error:
         raise StreamgenError(f"Cannot read the state in {folder}: {error.strerror}.") from None
     if not saved:
-        raise StreamgenError(
-            f"There is no state in {folder}. Make one: streamgen replay LOG --state {folder}"
-        )
+        raise StreamgenError(f"There is no state in {folder}. Make one: streamgen replay LOG --state {folder}")
     return saved
 
 

@@ -25,9 +25,7 @@ def check_target(target: str, types: Sequence[str]) -> None:
         raise UsageError(f"-o picks the format by extension, so {target} must end in {' or '.join(types)}.")
     folder = os.path.dirname(target) or "."
     if "://" not in target and (not os.access(folder, os.W_OK) or os.path.isdir(target)):
-        raise StreamgenError(
-            f"Cannot write {target}: its folder is missing or closed to you, or it is a folder."
-        )
+        raise StreamgenError(f"Cannot write {target}: its folder is missing or closed to you, or it is a folder.")
 
 
 @contextmanager
@@ -113,9 +111,7 @@ class SessionFormat(NamedTuple):
         if self.extension == ".parquet":
             return _arrow_table(rows, self._columns)
         if self.extension == ".csv":
-            spaced = (
-                row | {"pages": " ".join(page.replace(" ", "%20") for page in row["pages"])} for row in rows
-            )
+            spaced = (row | {"pages": " ".join(page.replace(" ", "%20") for page in row["pages"])} for row in rows)
             return _csv([row[column] for column in self._columns] for row in spaced)
         return json_lines(rows)
 

@@ -18,12 +18,7 @@ _TREE_URLS = 12_000
 
 def _embedded(data: Json) -> bytes:
     """JSON that cannot end the script element that holds it."""
-    return (
-        msgspec.json.encode(data)
-        .replace(b"<", b"\\u003c")
-        .replace(b">", b"\\u003e")
-        .replace(b"&", b"\\u0026")
-    )
+    return msgspec.json.encode(data).replace(b"<", b"\\u003c").replace(b">", b"\\u003e").replace(b"&", b"\\u0026")
 
 
 def _tree(nodes: list[Json], room: int) -> list[Json]:
@@ -33,8 +28,7 @@ def _tree(nodes: list[Json], room: int) -> list[Json]:
     folded = sum(len(node["folded"]) for node in chosen)
     part = min(1.0, (room - len(chosen)) / max(folded, 1))
     return [
-        node
-        | {"folded": node["folded"][: round(len(node["folded"]) * part + 0.4)], "folds": len(node["folded"])}
+        node | {"folded": node["folded"][: round(len(node["folded"]) * part + 0.4)], "folds": len(node["folded"])}
         for node in chosen
     ]
 
@@ -81,9 +75,7 @@ def page(report: Json, *, live: bool = False) -> str:
     library = _asset("echarts/echarts.common.min.js")
     script = "\n".join(map(_asset, ("elements.js", "profiles.js", "timeline.js", "site.js", "report.js")))
     hashes = (base64.b64encode(hashlib.sha256(code.encode()).digest()).decode() for code in (library, script))
-    policy = (
-        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
-    )
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     policy += "; script-src " + " ".join(f"'sha256-{digest}'" for digest in hashes)
     return Template(_asset("report.html")).substitute(
         policy=policy + ("; connect-src 'self'" if live else ""),

@@ -16,9 +16,7 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
-def table(
-    headers: Sequence[str], rows: Iterable[Sequence[str]], *, spaced: bool = False, wide: bool = False
-) -> None:
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, spaced: bool = False, wide: bool = False) -> None:
     """A header that starts with > is a column of figures. A `wide` table is never squeezed."""
     from rich import box  # most queries print no table, and should not wait for it
     from rich.console import Console
@@ -26,9 +24,7 @@ def table(
     from rich.text import Text
 
     columns = (
-        Column(header[1:], justify="right", no_wrap=True)
-        if header[0] == ">"
-        else Column(header, overflow="fold")
+        Column(header[1:], justify="right", no_wrap=True) if header[0] == ">" else Column(header, overflow="fold")
         for header in headers
     )
     grid = Table(
@@ -56,8 +52,7 @@ def show_profiles(result: Json) -> None:
     rows = []
     for profile in result["profiles"]:
         pages = [
-            f"{page['support']:4.0%} {page['lift']:5.1f}x {page['url']}"
-            for page in profile["pages"][:_PAGES_SHOWN]
+            f"{page['support']:4.0%} {page['lift']:5.1f}x {page['url']}" for page in profile["pages"][:_PAGES_SHOWN]
         ]
         pages += [
             f"goal {goal['url']}: {percent(goal['rate'])} ({percent(goal['low'])} to {percent(goal['high'])})"
@@ -78,18 +73,14 @@ def _show_cluster_tree(profiles: list[Json]) -> None:
         for depth in range(1, len(lineage)):
             if lineage[:depth] not in shown:
                 shown.add(lineage[:depth])
-                share = sum(
-                    other["share"] for other in profiles if tuple(other["lineage"][:depth]) == lineage[:depth]
-                )
+                share = sum(other["share"] for other in profiles if tuple(other["lineage"][:depth]) == lineage[:depth])
                 say(f"{'  ' * depth}+ {percent(share)}")
         say(f"{'  ' * len(lineage)}{profile['id']} {percent(profile['share'])} {profile['label']}")
 
 
 def show_events(events: list[Json]) -> None:
     for event in events:
-        say(
-            f"{event['time']}  {event['kind']:8}  {event['profile']} {event['label']}: {wording.event_sentence(event)}"
-        )
+        say(f"{event['time']}  {event['kind']:8}  {event['profile']} {event['label']}: {wording.event_sentence(event)}")
 
 
 def show_result(result: Json) -> None:
@@ -98,9 +89,7 @@ def show_result(result: Json) -> None:
     if events := result["events"]:
         say(
             "",
-            "What changed:"
-            if len(events) <= _EVENTS_SHOWN
-            else f"The last {_EVENTS_SHOWN} of {len(events)} changes:",
+            "What changed:" if len(events) <= _EVENTS_SHOWN else f"The last {_EVENTS_SHOWN} of {len(events)} changes:",
         )
         show_events(events[-_EVENTS_SHOWN:])
 
@@ -122,10 +111,4 @@ def show_verdict(verdict: Json) -> None:
         say(f"{verdict['profile']} {verdict['label']}, with membership {verdict['membership']:.2f}")
     else:
         say("No profile fits.")
-    say(
-        *(
-            f"  {key} {value:.2f}"
-            for key, value in verdict["memberships"].items()
-            if key != verdict["profile"]
-        )
-    )
+    say(*(f"  {key} {value:.2f}" for key, value in verdict["memberships"].items() if key != verdict["profile"]))

@@ -24,12 +24,7 @@ def lines_sentence(result: Json) -> str:
     skipped = sorted(lines["skipped"].items(), key=lambda item: -item[1])
     formats = f" ({'; '.join(result['formats'])})" if result["formats"] else ""
     text = f"Read {lines['read']:,} lines{formats}: {lines['pages']:,} page views"
-    return (
-        text
-        + ("; skipped " if skipped else "")
-        + ", ".join(f"{n:,} {REASONS[why]}" for why, n in skipped)
-        + "."
-    )
+    return text + ("; skipped " if skipped else "") + ", ".join(f"{n:,} {REASONS[why]}" for why, n in skipped) + "."
 
 
 def sessions_sentence(result: Json) -> str:
@@ -51,9 +46,7 @@ def event_sentence(event: Json) -> str:
     before, after = percent(evidence["before"]), percent(evidence["after"])
     since = evidence["since"][:16].replace("T", " ") + " UTC"
     if event["kind"] == "split":
-        return (
-            f"from {event['from']}: visits to only one of the two went from {before} to {after} since {since}"
-        )
+        return f"from {event['from']}: visits to only one of the two went from {before} to {after} since {since}"
     if event["kind"] == "merged":
         return f"into {event['into']}: visits to both went from {before} to {after} since {since}"
     return f"from {before} to {after} of visits with several pages, since {since}"

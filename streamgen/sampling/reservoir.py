@@ -21,9 +21,7 @@ class Reservoir(msgspec.Struct, frozen=True):
     @classmethod
     def merged(cls, parts: Sequence["Reservoir"], size: int) -> "Reservoir":
         sessions = Sessions.joined([part.sessions for part in parts])
-        return cls(
-            cls.of(sessions, np.arange(len(sessions)), size).sessions, sum(part.seen for part in parts)
-        )
+        return cls(cls.of(sessions, np.arange(len(sessions)), size).sessions, sum(part.seen for part in parts))
 
 
 class FrameSummary(msgspec.Struct, frozen=True):
@@ -36,9 +34,7 @@ class FrameSummary(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, end: int, sessions: Sessions, size: int) -> "FrameSummary":
         human, several = ~sessions.having(AUTOMATED), sessions.facts[:, DISTINCT] > 1
-        teaching, single = (
-            Reservoir.of(sessions, np.flatnonzero(human & part), size) for part in (several, ~several)
-        )
+        teaching, single = (Reservoir.of(sessions, np.flatnonzero(human & part), size) for part in (several, ~several))
         return cls(end, teaching, single)
 
     @classmethod

@@ -39,11 +39,11 @@ class Sessions(msgspec.Struct, frozen=True):
 
     @property
     def starts(self) -> Array:
-        return self.views[self.offsets[:-1], VIEW_TIME]
+        return self.views[:, VIEW_TIME][self.offsets[:-1]]
 
     @property
     def ends(self) -> Array:
-        return self.views[self.offsets[1:] - 1, VIEW_TIME]
+        return self.views[:, VIEW_TIME][self.offsets[1:] - 1]
 
     def having(self, flags: int) -> Array:
         """Which sessions have any of the flags."""

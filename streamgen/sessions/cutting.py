@@ -41,8 +41,7 @@ def _group(hits: Array, timeout: int, keys: Array, latest: Array, session_of: Ar
         session = latest[slot] if keys[slot] else -1
         time = hits[row, TIME]
         if session >= 0 and (
-            time - hits[notes[session, _LAST], TIME] > timeout
-            or hits[row, DUE] - notes[session, _DUE] > timeout
+            time - hits[notes[session, _LAST], TIME] > timeout or hits[row, DUE] - notes[session, _DUE] > timeout
         ):
             session = -1
         if hits[row, PAGE] == 0:
@@ -82,9 +81,7 @@ def _group(hits: Array, timeout: int, keys: Array, latest: Array, session_of: Ar
 
 
 @kernel
-def _deal(
-    hits: Array, session_of: Array, place: Array, ends: Array, oldest: int, views: Array, keep: Array
-) -> None:
+def _deal(hits: Array, session_of: Array, place: Array, ends: Array, oldest: int, views: Array, keep: Array) -> None:
     """Writes each closing session's views from its `place` on, and marks the hits that stay."""
     for row in range(len(hits)):
         session = session_of[row]
@@ -106,9 +103,7 @@ def _summarize(offsets: Array, views: Array, seed: int, pages: Array, facts: Arr
         total, distinct = 0, 0
         for view in range(offsets[session], offsets[session + 1]):
             page = views[view, closed.VIEW_PAGE]
-            total += (
-                mix(page, views[view, closed.VIEW_TIME]) >> 12
-            )  # a sum, as views of one second have no order
+            total += mix(page, views[view, closed.VIEW_TIME]) >> 12  # a sum, as views of one second have no order
             known = distinct == len(pages)
             for index in range(distinct):
                 known |= pages[index] == page
@@ -126,9 +121,7 @@ def cut(hits: Array, watermark: int, timeout: int, seed: int, max_open: int) -> 
         hits = hits.take(np.argsort(times, kind="stable"), axis=0)
     slots = 1 << (len(hits) + len(hits) // 4).bit_length()
     session_of, notes = np.empty(len(hits), np.int32), np.zeros((len(hits), _NOTES), np.int64)
-    notes = notes[
-        : _group(hits, timeout, np.zeros(slots, np.int64), np.empty(slots, np.int32), session_of, notes)
-    ]
+    notes = notes[: _group(hits, timeout, np.zeros(slots, np.int64), np.empty(slots, np.int32), session_of, notes)]
 
     due = notes[:, _DUE]
     expired = int(np.count_nonzero(due < watermark - timeout))

@@ -80,9 +80,7 @@ def with_verdicts(sessions: Sessions, habits: Array) -> Sessions:
     automated |= unreferred & (sessions.facts[:, DISTINCT] > 1) & (no_assets | _hurried(sessions))
     # Every page needs the style sheets, so a few visits that load them are enough: the rest may be robots.
     if usual(WITH_STYLE, PLAUSIBLE, 0.1) or usual(WITH_ASSETS, PLAUSIBLE, 0.5):
-        automated |= no_assets & (
-            unreferred | sessions.having(hits.AT_DOOR) | ~sessions.having(hits.READS_CONTENT)
-        )
+        automated |= no_assets & (unreferred | sessions.having(hits.AT_DOOR) | ~sessions.having(hits.READS_CONTENT))
         # A person whose browser has the assets cached still follows links from page to page.
         enough = np.where(sessions.having(hits.HAS_REFERRER | hits.EMPTY_REFERRER), 4, _SHORTEST_JUDGED)
         automated |= no_assets & ~sessions.having(hits.FOLLOWS_LINKS) & (sessions.lengths >= enough)

@@ -38,11 +38,7 @@ class Swept(NamedTuple):
 
 def cut_and_mark(hits: Array, watermark: int, settings: Settings) -> Cut:
     result = cut(hits, watermark, int(seconds(settings.timeout)), settings.seed, settings.max_open_sessions)
-    return (
-        result
-        if settings.keep_robots
-        else result._replace(closed=robots.with_mechanical_marked(result.closed))
-    )
+    return result if settings.keep_robots else result._replace(closed=robots.with_mechanical_marked(result.closed))
 
 
 class Sessionizer(msgspec.Struct):

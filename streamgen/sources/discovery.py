@@ -35,9 +35,7 @@ def logs_named(names: Iterable[str]) -> list[str]:
         except Exception as error:  # each kind of storage has its own
             raise StreamgenError(f"Cannot list {name}: {error}") from None
         if not found:
-            raise StreamgenError(
-                f"There is no log at {name}. Give a file, a folder, a glob, or - for standard input."
-            )
+            raise StreamgenError(f"There is no log at {name}. Give a file, a folder, a glob, or - for standard input.")
         files += found
     return list(dict.fromkeys(files))
 

@@ -102,9 +102,7 @@ class Feed:
         size, head = HEAD_BYTES, list[int]()
         while not head and size <= 4 * MAX_LINE:
             head, size = (
-                extended_head(
-                    [], reader.peek(size, last_line=reader.compressed or not self.growing), self._secret
-                ),
+                extended_head([], reader.peek(size, last_line=reader.compressed or not self.growing), self._secret),
                 4 * size,
             )
             self.damage = reader.damage

@@ -83,9 +83,7 @@ class Follower:
         listing = self._list()
         self._take_in(listing)
         ready, steady = [], True
-        for inode, followed in sorted(
-            self._files.items(), key=lambda item: bool(item[1].listed.rotated_from)
-        ):
+        for inode, followed in sorted(self._files.items(), key=lambda item: bool(item[1].listed.rotated_from)):
             try:
                 if self._has_lines(followed, listed=inode in listing):
                     ready.append(followed.feed)
@@ -154,9 +152,7 @@ class Follower:
         if feed.attach() and feed.mark and not known and not feed.mark.offset:
             self.sighted = True
             if origin and origin not in self._marks.watched and not feed.mark.following:
-                feed.mark.passed_over = (
-                    self._watermark == NO_TIME or (feed.begins() or NO_TIME) < self._watermark
-                )
+                feed.mark.passed_over = self._watermark == NO_TIME or (feed.begins() or NO_TIME) < self._watermark
         if feed.mark and listed and not origin and not feed.covered:
             feed.mark.following = followed.listed.path
         passed_over = bool(origin and feed.mark and feed.mark.passed_over)
@@ -214,9 +210,7 @@ class Follower:
             reader, mark = followed.feed.reader, followed.feed.mark
             if reader:
                 offset = mark.offset if mark else 0
-                lag = os.fstat(reader.raw.fileno()).st_size - (
-                    reader.raw.tell() if reader.compressed else offset
-                )
+                lag = os.fstat(reader.raw.fileno()).st_size - (reader.raw.tell() if reader.compressed else offset)
                 rows.append({"path": followed.listed.path, "offset": offset, "lag": max(lag, 0)})
         return rows
 

@@ -59,9 +59,7 @@ class Marks(msgspec.Struct):
     def matching(self, head: list[int]) -> list[Mark]:
         """The marks whose heads agree with this one as far as both go, the furthest read first."""
         marks = self.by_first_line.get(head[0], [])
-        return sorted(
-            (m for m in marks if m.head[: len(head)] == head[: len(m.head)]), key=lambda m: -m.offset
-        )
+        return sorted((m for m in marks if m.head[: len(head)] == head[: len(m.head)]), key=lambda m: -m.offset)
 
     def add(self, head: list[int]) -> Mark:
         mark = Mark(head)

@@ -116,11 +116,6 @@ class Reader:
             self._end, self.at_end = self._end + count, not count
         if checked:
             # After the read, so that a truncation during it is seen too.
-            if (
-                os.pread(self.raw.fileno(), len(self._last_read), position - len(self._last_read))
-                != self._last_read
-            ):
+            if os.pread(self.raw.fileno(), len(self._last_read), position - len(self._last_read)) != self._last_read:
                 raise RewrittenError
-            self._last_read = (self._last_read + buffer[max(held, self._end - SEAM) : self._end].tobytes())[
-                -SEAM:
-            ]
+            self._last_read = (self._last_read + buffer[max(held, self._end - SEAM) : self._end].tobytes())[-SEAM:]

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/streamgen replay replay_logs/synthetic-garden.log.gz --goal /checkout -o report.html
+	@echo "Now open report.html."
+
+test: .venv/installed-for-development
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/installed-for-development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-for-development: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[test,lint]'
+	touch $@
