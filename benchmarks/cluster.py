@@ -32,7 +32,8 @@ def _watched(log: Path, workers: int) -> str:
             time.sleep(0.1)
     assert driver.returncode == 0
     own = f"driver {busy.pop(driver.pid):.1f} cpu s, {peaks.pop(driver.pid)} MB"
-    return f"{time.perf_counter() - began:.1f} s; {own}; workers {sum(busy.values()):.1f} cpu s, largest {max(peaks.values())} MB"
+    others = f"workers {sum(busy.values()):.1f} cpu s, largest {max(peaks.values())} MB"
+    return f"{time.perf_counter() - began:.1f} s; {own}; {others}"
 
 
 def cluster(folder: Path, _real: list[Path]) -> None:

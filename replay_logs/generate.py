@@ -30,18 +30,33 @@ def _under(folder: str, names: str) -> list[str]:
     return [folder, *(f"{folder}/{name}" for name in names.split())]
 
 
-_VARIETIES = " ".join(f"{colour}-{habit}" for habit in ("climber", "shrub", "rambler", "patio", "standard", "tea")
-                      for colour in ("red", "white", "apricot", "pink", "yellow", "lilac", "striped", "coral"))  # fmt: skip
+_VARIETIES = " ".join(
+    f"{colour}-{habit}"
+    for habit in ("climber", "shrub", "rambler", "patio", "standard", "tea")
+    for colour in ("red", "white", "apricot", "pink", "yellow", "lilac", "striped", "coral")
+)
 INTERESTS = [
-    Interest(5, _under("/guides/vegetables", "tomatoes potatoes sowing-calendar beans courgettes carrots raised-beds leeks"), "search.example", 0.02),
+    Interest(
+        5,
+        _under("/guides/vegetables", "tomatoes potatoes sowing-calendar beans courgettes carrots raised-beds leeks"),
+        "search.example",
+        0.02,
+    ),
     Interest(4, _under("/shop/roses", _VARIETIES), "search.example", 0.16),
-    Interest(3, _under("/guides/houseplants", "watering monstera repotting low-light orchids gnats ferns"), "social.example", 0.01),
+    Interest(
+        3,
+        _under("/guides/houseplants", "watering monstera repotting low-light orchids gnats ferns"),
+        "social.example",
+        0.01,
+    ),
     Interest(2, _under("/visit", "opening-hours cafe directions workshops dogs"), "maps.example"),
     Interest(2, _under("/shop/tools", "secateurs spades hoses gloves kneelers sieves twine"), "compare.example", 0.24),
     Interest(1.2, _under("/help", "delivery returns track-order contact"), "mail.example"),
     Interest(1, ["/blog/no-dig-in-clay", "/blog/hot-compost", "/blog/leaf-mould", "/blog/worm-bins"], "forum.example"),
-    Interest(4, ["/blog/late-frost-warning", "/blog/fleece-or-cloche", "/shop/frost-fleece"], "news.example", 0.1, (6.3, 99)),
-]  # fmt: skip
+    Interest(
+        4, ["/blog/late-frost-warning", "/blog/fleece-or-cloche", "/shop/frost-fleece"], "news.example", 0.1, (6.3, 99)
+    ),
+]
 
 
 def address(number: int) -> str:

@@ -87,9 +87,8 @@ class _Bench:
         labels = model.assign(visits).labels
         row |= {"profiles": len(np.unique(labels[labels >= 0])), "compression": model.compression}
         row |= {"xie": self._validity.xie(labels), "nontrivial": measures.nontrivial(visits, labels, model)}
-        if settings.method == "birch":
-            taught = lessons(visits, np.ones(len(visits)), settings)[0]
-            row["nontrivial_leaves"] = measures.nontrivial_leaves(birch.grow(taught, model.generalization, settings)[0])
+        if isinstance(model.centres, birch.BirchCentres):
+            row["nontrivial_leaves"] = model.centres.nontrivial_leaves
         if earlier := _fitted(self._prediction.earlier, settings):
             row["hit_rate"] = self._prediction.of_model(earlier)
             row["k_means"] = self._prediction.of_k_means(len(earlier.centres))

@@ -1,7 +1,6 @@
 """What a clustering is scored by."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -58,16 +57,6 @@ def nontrivial(visits: Visits, labels: Array, model: Model) -> float:
     sizes = np.bincount(labels[labels >= 0], minlength=len(model.centres))
     common = (cluster_means(labels, np.ones(len(labels)), len(sizes)) @ seen).max(axis=1).toarray().ravel()
     return float(((sizes > 1) & (common > 1 - 1e-6)).sum() / max(np.count_nonzero(sizes), 1))
-
-
-def nontrivial_leaves(tree: Any) -> float:
-    """The same for the leaves of a CF tree, which is what the paper counts."""
-    verdicts, leaf = [], tree.dummy_leaf_.next_leaf_
-    while leaf:
-        sessions = sum(entry.n_samples_ for entry in leaf.subclusters_)
-        verdicts.append(sessions > 1 and (leaf.centroids_ > 0).all(axis=0).any())
-        leaf = leaf.next_leaf_
-    return float(np.mean(verdicts))
 
 
 class Prediction:

@@ -33,7 +33,8 @@ def show(result: Row) -> None:
         _table(_SWEEP_COLUMNS, result["sweep"])
     terminal.say(
         "",
-        f"{result['sessions']:,} of {result['seen']:,} sessions of several pages were clustered, over {result['urls']:,} URLs.",
+        f"{result['sessions']:,} of {result['seen']:,} sessions of several pages were clustered, "
+        f"over {result['urls']:,} URLs.",
         "Higher is better for Xie, nontrivial, hit rate and stability.",
     )
 

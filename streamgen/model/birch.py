@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array
 
 from streamgen.arrays import Array, largest
 from streamgen.model.generalization import Generalization
@@ -12,6 +11,8 @@ from streamgen.model.visits import Visits
 from streamgen.settings import Settings
 
 MAX_DIMENSIONS = 1000  # the tree's entries are dense, so only the most visited nodes count
+# Sessions times dimensions. In many dimensions the tree grows lopsided, and its cost with the square of its size.
+_MAX_CELLS = 1_000_000
 _ALMOST_ZERO = 1e-6  # scikit-learn wants a threshold above 0
 
 
@@ -21,6 +22,7 @@ class BirchCentres(msgspec.Struct, frozen=True, tag="birch"):
     nodes: Array
     centroids: Array
     lineages: list[list[int]]
+    nontrivial_leaves: float
 
     def __len__(self) -> int:
         return len(self.centroids)
@@ -40,22 +42,34 @@ class BirchCentres(msgspec.Struct, frozen=True, tag="birch"):
         return closeness
 
 
-def grow(visits: Visits, generalization: Generalization, settings: Settings) -> tuple[Any, Array, csr_array]:
-    """The fitted tree, the nodes that are its dimensions, and the sessions' vectors."""
-    from sklearn.cluster import Birch  # slow to import, and no other method needs it
+def _grown(visits: Visits, generalization: Generalization, settings: Settings) -> tuple[Any, Array]:
+    """The fitted tree, and the nodes that are its dimensions."""
+    import sklearn  # slow to import, and no other method needs it
+    from sklearn.cluster import Birch
 
     vectors = generalization.seconds(visits).astype(np.float64)
     vectors.sum_duplicates()
     nodes = np.sort(largest(np.bincount(vectors.indices, minlength=vectors.shape[1]), MAX_DIMENSIONS))
-    vectors = vectors[:, nodes]
-    vectors.indices, vectors.indptr = vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)
+    count = min(len(visits), _MAX_CELLS // len(nodes))
+    vectors = vectors[np.arange(count) * len(visits) // count][:, nodes].toarray()
     threshold = max(settings.threshold, _ALMOST_ZERO)
     tree = Birch(threshold=threshold, branching_factor=settings.branching, n_clusters=None, compute_labels=False)
-    return tree.fit(vectors), nodes, vectors
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        return tree.fit(vectors), nodes
+
+
+def _nontrivial_leaves(tree: Any) -> float:
+    """The part of the leaves with several sessions that all share a generalized page (Fu 5.1)."""
+    verdicts, leaf = [], tree.dummy_leaf_.next_leaf_
+    while leaf:
+        sessions = sum(entry.n_samples_ for entry in leaf.subclusters_)
+        verdicts.append(sessions > 1 and (leaf.centroids_ > 0).all(axis=0).any())
+        leaf = leaf.next_leaf_
+    return float(np.mean(verdicts))
 
 
 def cluster(visits: Visits, _weights: Array, generalization: Generalization, settings: Settings) -> BirchCentres:
-    tree, nodes, _ = grow(visits, generalization, settings)
+    tree, nodes = _grown(visits, generalization, settings)
     top = sorted(tree.root_.subclusters_, key=lambda entry: -entry.n_samples_)[: settings.max_profiles]
     cut = [([branch], entry) for branch, entry in enumerate(top)]
     while True:  # opens the largest entry that there is room for
@@ -66,4 +80,5 @@ def cluster(visits: Visits, _weights: Array, generalization: Generalization, set
         lineage, entry = opened = max(openable, key=lambda item: item[1].n_samples_)
         cut.remove(opened)
         cut += [([*lineage, branch], child) for branch, child in enumerate(entry.child_.subclusters_)]
-    return BirchCentres(nodes, np.array([entry.centroid_ for _, entry in cut]), [lineage for lineage, _ in cut])
+    centroids = np.array([entry.centroid_ for _, entry in cut])
+    return BirchCentres(nodes, centroids, [lineage for lineage, _ in cut], _nontrivial_leaves(tree))

@@ -102,11 +102,12 @@ def _mixtures(centres: Array, sizes: Array) -> Array:
 
 
 def _paths(counts: csr_array, generalization: Generalization) -> csr_array:
-    """Nodes by nodes: each node's path. A page that is often seen speaks for itself, and leans less on its folders."""
+    """Nodes by nodes: each node's path. A node that is often seen speaks for itself, and leans little on its folder."""
     paths = generalization.ancestry.copy()
-    rows = owners_of(paths.indptr)
-    seen = np.bincount(counts.indices, counts.data, len(generalization.nodes))
-    paths.data *= np.where(rows == paths.indices, 1, 0.15 + 0.85 / (1 + seen[rows] / _WELL_KNOWN))
+    paths.sort_indices()  # parents come first, so each entry is followed by its child on the path
+    seen = np.bincount(counts.indices, counts.data, len(generalization.nodes)) @ paths
+    leaning = 0.15 + 0.85 / (1 + seen[np.roll(paths.indices, -1)] / _WELL_KNOWN)
+    paths.data *= np.where(owners_of(paths.indptr) == paths.indices, 1, leaning)
     return paths
 
 

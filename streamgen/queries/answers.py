@@ -59,7 +59,8 @@ def why_no_profiles(result: Json) -> str:
         return "No profiles: no line is a page view. `streamgen parse` shows why each is skipped."
     return (
         f"No profiles yet: too little data. Of {sessions['closed'] + sessions['open']:,} sessions, "
-        f"{result['teaching']:,} are people who saw two pages or more, and it takes at least 20 that the settings let teach."
+        f"{result['teaching']:,} are people who saw two pages or more, "
+        "and it takes at least 20 that the settings let teach."
     )
 
 

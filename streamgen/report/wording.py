@@ -30,7 +30,10 @@ def lines_sentence(result: Json) -> str:
 def sessions_sentence(result: Json) -> str:
     sessions = result["sessions"]
     total = sessions["closed"] + sessions["open"]
-    return f"{total:,} sessions, of which {sessions['open']:,} are still open and {sessions['automated']:,} behave like robots."
+    return (
+        f"{total:,} sessions, of which {sessions['open']:,} are still open "
+        f"and {sessions['automated']:,} behave like robots."
+    )
 
 
 def span_sentence(result: Json) -> str:

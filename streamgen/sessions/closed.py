@@ -43,7 +43,7 @@ class Sessions(msgspec.Struct, frozen=True):
 
     @property
     def ends(self) -> Array:
-        return self.views[:, VIEW_TIME][self.offsets[1:] - 1]
+        return self.views[:, VIEW_TIME].take(self.offsets[1:] - 1)
 
     def having(self, flags: int) -> Array:
         """Which sessions have any of the flags."""
