@@ -76,7 +76,7 @@ class Learner(msgspec.Struct):
         following, self.follow_ups = self.follow_ups > 0, max(self.follow_ups - 1, 0)
         drifted = False
         if self.findings.model and summary.teaching.seen and not backfill:
-            frame = Visits.of_sessions(summary.teaching.sessions.between(0, SESSIONS_A_FRAME), names)
+            frame = Visits.of_sessions(summary.some(SESSIONS_A_FRAME), names)
             drifted = self.findings.watch.drifted(frame, self.findings.model)
         if warming or periodic or drifted or following:
             raised = self.findings.tracker.raised
@@ -123,12 +123,15 @@ class Learner(msgspec.Struct):
             visits = Visits.of_sessions(drawn.sessions, names)
             model = estimate(visits, drawn.weights, settings)
             if model:
-                audience = Audience(visits, drawn.weights, model)
-                stands_for = np.where(drawn.age <= SPAN + 2, drawn.stands_for, 0)
-                timeline = Timeline(drawn.sessions.facts[:, DUE], stands_for, now)
+                # Sessions of one page do not teach, but on many sites they are where a change shows.
+                every = drawn.joined(self.single.draw(size, budget(settings), self.epoch))
+                all_visits = Visits.of_sessions(every.sessions, names)
+                audience = Audience(all_visits, every.weights, model)
+                stands_for = np.where(every.age <= SPAN + 2, every.stands_for, 0)
+                timeline = Timeline(every.sessions.facts[:, DUE], stands_for, now)
                 findings.ids = findings.tracker.update(audience, timeline, self.people)
                 findings.model, findings.fitted_at, findings.fitted_on = model, now, len(visits)
-                findings.watch.reset(visits, drawn.weights, audience.fit)
+                findings.watch.reset(all_visits, every.weights, audience.fit)
                 findings.fits += 1
             findings.failure, findings.fitted_after = "", self.taught
         except Exception as error:

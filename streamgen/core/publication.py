@@ -15,10 +15,10 @@ from streamgen.pages.naming import with_home
 from streamgen.profiles.audience import Audience, rare_ids
 from streamgen.profiles.describing import Describer
 from streamgen.profiles.guide import Guide
-from streamgen.profiles.ledger import ROBOT, Ledger
+from streamgen.profiles.ledger import NO_PROFILE, ROBOT, Ledger
 from streamgen.profiles.recommending import Recommender
 from streamgen.sampling.sample import Drawn
-from streamgen.sessions.closed import DISTINCT, VIEW_PAGE, Sessions
+from streamgen.sessions.closed import DISTINCT, VIEW_PAGE
 from streamgen.sessions.hits import NO_TIME
 from streamgen.text import iso
 
@@ -60,7 +60,7 @@ def describe(engine: Engine, learner: Learner, ledger: Ledger) -> Publication:
         "one_page": None,
         "profiles": [],
         "events": [event | {"label": names.get(event["profile"], event["label"])} for event in findings.tracker.events],
-        "history": ledger.series(findings.ids, settings.zone),
+        "history": ledger.series(findings.ids, settings.zone, Ledger()),
         "sections": None,
         "timezone": settings.timezone,
     }
@@ -74,12 +74,11 @@ def _with_profiles(
 ) -> Publication:
     findings = learner.findings
     teaching, single = learner.drawn(engine.settings)
-    sessions = Sessions.joined([teaching.sessions, single.sessions])
+    sessions, stands_for, age = teaching.joined(single)
     if not len(teaching.sessions):  # a short half-life has let them all fade
         return Publication(summary, [], None)
-    age = np.append(teaching.age, single.age)
     recent = age <= age.min() + SPAN
-    weights = np.where(recent, np.append(teaching.stands_for, single.stands_for), _OUTSIDE_THE_SPAN)
+    weights = np.where(recent, stands_for, _OUTSIDE_THE_SPAN)
     visits = Visits.of_sessions(sessions, engine.names)
     audience = Audience(visits, weights, model)
     several_hosts = not all(url.startswith("/") for url in visits.urls)
@@ -91,7 +90,10 @@ def _with_profiles(
         profile["name"] = findings.tracker.names.get(profile["id"])
         profile["label"] = profile["name"] or profile["label"]
     sections = describer.sections()
+    keys = [*findings.ids, NO_PROFILE]
+    revised = Ledger.of(sessions, audience.labels % len(keys), keys)
     summary |= {
+        "history": ledger.series(findings.ids, engine.settings.zone, revised),
         "span": {
             "start": iso(sessions.starts[recent].min()),
             "end": iso(sessions.ends[recent].max()),

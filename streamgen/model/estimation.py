@@ -17,7 +17,7 @@ from streamgen.pages.patterns import any_of
 from streamgen.settings import Settings
 
 NOISE = -1
-FEWEST_SESSIONS = 20  # that teach; fewer give no model
+FEWEST_SESSIONS = 15  # that teach; fewer give no model
 
 # The seam for clusterers. Centres say how close sessions are to them, from 0 up to 1, and what that means.
 Centres = covisit.CovisitCentres | classic.ClassicCentres | birch.BirchCentres

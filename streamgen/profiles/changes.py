@@ -10,7 +10,7 @@ from streamgen.text import DAY, HOUR, iso
 
 _CONVINCING = 12  # a log-likelihood ratio; chance passes it about once in a million tests
 _SUDDEN, _MARKED = 4.0, 1.6  # ratios of shares
-_DAYS_BACK = (1, 2, 3, 7, 14, 28, 91, 364)  # whole days and weeks, so that their cycles cancel
+_DAYS_BACK = (1, 2, 3, 5, 7, 10, 14, 18, 21, 25, 28, 35, 49, 70, 91, 182, 364)  # whole, so that the daily cycle cancels
 
 
 class Shift(NamedTuple):

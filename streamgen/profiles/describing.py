@@ -88,7 +88,7 @@ class Describer:
                     "support": round(float(support[n]), 4),
                     "lift": round(float(support[n] / self._site[n]), 2),
                 }
-                for n in largest(tellingness(support, self._site), _PAGES).tolist()
+                for n in largest(tellingness(support, self._site) * (support >= 0.02 * support.max()), _PAGES).tolist()
             ],
             "one_page": round(float(weights @ (members & ~several)), 4),
             "length": _median(sessions.lengths[several], weights[several]),
@@ -139,8 +139,11 @@ class Describer:
         # A folder that most visits enter tells no profiles apart, so its contents stand in for it.
         opened = (children > 0) & ((site > 0.3) | np.array([name.endswith(("{id}", "{date}")) for name in tree.nodes]))
         hidden = tree.ancestry @ (~opened).astype(np.float32) - ~opened > 0
-        interest = np.sqrt(self._audience.shares) @ supports**2
-        chosen = sorted(largest(interest * (~opened & ~hidden), _SECTIONS).tolist(), key=tree.nodes.__getitem__)
+        candidates = ~opened & ~hidden
+        # Every profile gets the section that tells it best, even an opened one, and the busiest fill up.
+        best = [largest(tellingness(row, site) * (candidates | (opened & (row > 0.9))), 1) for row in supports]
+        busiest = largest(np.sqrt(self._audience.shares) @ supports**2 * candidates, _SECTIONS)
+        chosen = list(dict.fromkeys(np.concatenate([*best, busiest]).tolist()))[: max(_SECTIONS, len(best))]
         return {
             "names": [self._shown(tree.nodes[node]) for node in chosen],
             "supports": supports[:, chosen].round(3).tolist(),

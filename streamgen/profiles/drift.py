@@ -7,7 +7,7 @@ from streamgen.arrays import Array
 from streamgen.model.estimation import Model
 from streamgen.model.visits import Visits
 
-SESSIONS_A_FRAME = 400  # that are looked at
+SESSIONS_A_FRAME = 600  # that are looked at
 _FRAMES = 3
 _FIT_HISTORY = 2000  # sessions
 _LEAST_SURGE = 0.025  # of the sessions; a busy site has small ones all the time
@@ -30,24 +30,26 @@ class DriftWatch(msgspec.Struct):
         """Takes a new model's sample as normal, and the latest frames too: the model has seen them."""
         self.expected = dict(zip(sample.urls, (weights @ sample.seen / weights.sum()).tolist(), strict=True))
         self.unseen = 1 / len(sample)
-        sessions, counts = self._recent_counts()
-        for page, count in counts.items():
-            self.expected[page] = max(self.expected.get(page, 0), count / sessions)
-        self.fits = np.random.default_rng(0).permutation(fits)[: _FIT_HISTORY // 2].astype(np.float32)
+        for frames in (1, _FRAMES):
+            sessions, counts = self._recent_counts(frames)
+            for page, count in counts.items():
+                self.expected[page] = max(self.expected.get(page, 0), count / sessions)
+        rows = np.random.default_rng(0).choice(len(fits), min(len(fits), _FIT_HISTORY // 2), p=weights / weights.sum())
+        self.fits = fits[rows].astype(np.float32)
 
     def drifted(self, frame: Visits, model: Model) -> bool:
         self.recent = [*self.recent[1 - _FRAMES :], (len(frame), _page_counts(frame))]
         self.fits = np.concatenate([self.fits, model.assign(frame).fit], dtype=np.float32)[-_FIT_HISTORY:]
-        return self._surges() or self._fits_worse()
+        return self._surges(1) or self._surges(_FRAMES) or self._fits_worse()
 
-    def _recent_counts(self) -> tuple[int, dict[str, int]]:
+    def _recent_counts(self, frames: int) -> tuple[int, dict[str, int]]:
         """Only pages with a few sessions in the last frame can surge."""
         busy = [page for page, count in self.recent[-1][1].items() if count >= 3] if self.recent else []
-        totals = {page: sum(counts.get(page, 0) for _, counts in self.recent) for page in busy}
-        return sum(sessions for sessions, _ in self.recent), totals
+        totals = {page: sum(counts.get(page, 0) for _, counts in self.recent[-frames:]) for page in busy}
+        return sum(sessions for sessions, _ in self.recent[-frames:]), totals
 
-    def _surges(self) -> bool:
-        sessions, totals = self._recent_counts()
+    def _surges(self, frames: int) -> bool:
+        sessions, totals = self._recent_counts(frames)
         counts = np.array(list(totals.values()))
         expected = sessions * (np.array([self.expected.get(page, 0) for page in totals]) + self.unseen)
         # The Poisson tail's Chernoff bound, against the number of pages that had their chance.

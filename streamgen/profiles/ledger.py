@@ -65,9 +65,19 @@ class Ledger(msgspec.Struct):
                 tried, reached = self.goals.setdefault(goal, ({}, {}))
                 _add(tried, counted(labels))
                 _add(reached, counted(labels[part.having(1 << (FIRST_GOAL + number))]))
-            cells, counts = np.unique(part.facts[:, DUE] // HOUR * len(keys) + labels, return_counts=True)
-            for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
-                _add(self.history.setdefault(cell // len(keys) * HOUR, {}), [(keys[cell % len(keys)], count)])
+            self._add_history(part, labels, keys)
+
+    @classmethod
+    def of(cls, sessions: Sessions, labels: Array, keys: list[str]) -> "Ledger":
+        """Just the history of some labelled sessions."""
+        ledger = cls()
+        ledger._add_history(sessions, labels, keys)
+        return ledger
+
+    def _add_history(self, sessions: Sessions, labels: Array, keys: list[str]) -> None:
+        cells, counts = np.unique(sessions.facts[:, DUE] // HOUR * len(keys) + labels, return_counts=True)
+        for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
+            _add(self.history.setdefault(cell // len(keys) * HOUR, {}), [(keys[cell % len(keys)], count)])
 
     def absorb(self, other: "Ledger") -> None:
         _add(self.totals, other.totals.items())
@@ -91,17 +101,28 @@ class Ledger(msgspec.Struct):
         self.totals = pooled(self.totals, {})
         self.goals = {goal: (pooled(tried, {}), pooled(reached, {})) for goal, (tried, reached) in self.goals.items()}
 
-    def series(self, ids: list[str], zone: tzinfo) -> dict[str, Any]:
-        """Each profile's share of people's sessions over time, in the finest step that covers it all."""
-        step = _step(max(self.history, default=0) - min(self.history, default=0))
+    def _people(self, step: str, zone: tzinfo) -> dict[int, Counts]:
         buckets: dict[int, Counts] = {}
         for time in sorted(self.history):
-            people = [(key, count) for key, count in self.history[time].items() if key != ROBOT]
-            if people:
+            if people := [(key, count) for key, count in self.history[time].items() if key != ROBOT]:
                 _add(buckets.setdefault(_start_of(step, time, zone), {}), people)
+        return buckets
+
+    def series(self, ids: list[str], zone: tzinfo, revised: "Ledger") -> dict[str, Any]:
+        """Each profile's share of people's sessions over time, in the finest step that covers it all.
+
+        `revised` has sessions as today's model sees them. Where it has them all it is used instead, since early
+        models, fitted on little, drew their lines elsewhere.
+        """
+        step = _step(max(self.history, default=0) - min(self.history, default=0))
+        buckets, better = self._people(step, zone), revised._people(step, zone)
         sizes = [sum(counts.values()) for counts in buckets.values()]
+        chosen = [
+            better[time] if sum(better.get(time, {}).values()) == size else counts
+            for (time, counts), size in zip(buckets.items(), sizes, strict=True)
+        ]
         shares = {
-            key: [round(counts.get(key, 0) / size, 4) for counts, size in zip(buckets.values(), sizes, strict=True)]
+            key: [round(counts.get(key, 0) / size, 4) for counts, size in zip(chosen, sizes, strict=True)]
             for key in [*ids, NO_PROFILE]
         }
         return {"step": step, "times": list(map(iso, buckets)), "sessions": sizes, "shares": shares}

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, lengths_of
 from streamgen.profiles.audience import Audience
 from streamgen.profiles.changes import Shift, Timeline
 from streamgen.sessions.hits import NO_TIME
@@ -112,7 +112,8 @@ class _Review:
         identity, members = self._tracker.identities[key], self._audience.labels == profile
         label = self._audience.titles[profile]
         if identity.stage == "confirmed":
-            if shift := self._timeline.trend(members, identity.steady_since):
+            shift = self._timeline.trend(members, identity.steady_since)
+            if shift and not self._shelters_another(members):
                 self._raise("growing" if shift.after > shift.before else "fading", key, label, shift)
         elif np.count_nonzero(members & self._close) >= _MEMBERS_TO_CONFIRM:
             stage, identity.stage, identity.peak = identity.stage, "confirmed", 0.0
@@ -124,6 +125,14 @@ class _Review:
                 rise = Shift(identity.steady_since, 0.0, after, int(members.sum()), 0.0)
             if rise:
                 self._raise("new" if stage == "tentative" else "returned", key, label, rise)
+
+    def _shelters_another(self, members: Array) -> bool:
+        """Whether this fit lumps a profile in with these members, whose ups and downs would then pass for theirs."""
+        return any(
+            self.focused(identity.own_nodes)[members].mean() > 0.15
+            for key, identity in self._tracker.identities.items()
+            if key not in self._ids and identity.stage == "confirmed"
+        )
 
     def absent(self, key: str, sessions: int) -> None:
         identity, timeline = self._tracker.identities[key], self._timeline
@@ -139,9 +148,9 @@ class _Review:
                 self._raise("gone", key, identity.label, shift)
 
     def _together(self, these: Array, those: Array) -> tuple[Array, Array]:
-        """The sessions that read both sets of pages, and those that read little else."""
+        """The sessions that read both sets of pages, and those of several pages that read little else."""
         one, other = self._audience.part_on(these), self._audience.part_on(those & ~these)
-        return (one > 0) & (other > 0), one + other > 0.5
+        return (one > 0) & (other > 0), (one + other > 0.5) & (lengths_of(self._audience.visits.seen.indptr) > 1)
 
     def _split(self, profile: int, key: str) -> bool:
         """Pages that an older profile read together are now read apart."""

@@ -60,7 +60,7 @@ def why_no_profiles(result: Json) -> str:
     return (
         f"No profiles yet: too little data. Of {sessions['closed'] + sessions['open']:,} sessions, "
         f"{result['teaching']:,} are people who saw two pages or more, "
-        "and it takes at least 20 that the settings let teach."
+        "and it takes at least 15 that the settings let teach."
     )
 
 

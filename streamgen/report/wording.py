@@ -52,4 +52,4 @@ def event_sentence(event: Json) -> str:
         return f"from {event['from']}: visits to only one of the two went from {before} to {after} since {since}"
     if event["kind"] == "merged":
         return f"into {event['into']}: visits to both went from {before} to {after} since {since}"
-    return f"from {before} to {after} of visits with several pages, since {since}"
+    return f"from {before} to {after} of visits since {since}"

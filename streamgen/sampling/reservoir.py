@@ -37,6 +37,12 @@ class FrameSummary(msgspec.Struct, frozen=True):
         teaching, single = (Reservoir.of(sessions, np.flatnonzero(human & part), size) for part in (several, ~several))
         return cls(end, teaching, single)
 
+    def some(self, count: int) -> Sessions:
+        """A fair sample of both kinds."""
+        part = min(count / (self.teaching.seen + self.single.seen), 1)
+        kinds = self.teaching, self.single
+        return Sessions.joined([kind.sessions.between(0, round(part * kind.seen)) for kind in kinds])
+
     @classmethod
     def merged(cls, parts: Sequence["FrameSummary"], size: int) -> "FrameSummary":
         teaching = Reservoir.merged([part.teaching for part in parts], size)

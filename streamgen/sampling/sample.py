@@ -28,6 +28,10 @@ class Drawn(NamedTuple):
         weights: Array = self.stands_for * 0.5**self.age
         return weights
 
+    def joined(self, other: "Drawn") -> "Drawn":
+        sessions = Sessions.joined([self.sessions, other.sessions])
+        return Drawn(sessions, np.append(self.stands_for, other.stands_for), np.append(self.age, other.age))
+
 
 class _Part(msgspec.Struct, frozen=True):
     sessions: Sessions

@@ -19,7 +19,7 @@ from streamgen.settings import Settings, seconds
 from streamgen.text import MINUTE
 
 # Enough sessions of several pages, or enough of any kind. The first frame waits for enough to fit a model.
-_ENOUGH, _ENOUGH_AT_FIRST = (30, 1000), (200, 20_000)
+_ENOUGH, _ENOUGH_AT_FIRST = (30, 1000), (60, 20_000)
 _CROWDED = 100_000
 _LONG_GAP = 2 * 24 * 60  # minutes
 _HABIT_MEMORY = 5000  # sessions

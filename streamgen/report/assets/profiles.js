@@ -35,7 +35,7 @@ function goalRow(goal) {
 function card(profile, data, opened) {
   const latest = data.events.findLast((event) => event.profile === profile.id && event.time >= data.span.start);
   const others = profile.pages.slice(PAGES_IN_SIGHT);
-  const longer = profile.length ? `; the others about ${profile.length} in ${minutes(profile.duration)}` : "";
+  const longer = profile.length ? `; the others about ${profile.length} pages in ${minutes(profile.duration)}` : "";
   const commonest = (title, [page]) => page ? make("p", {}, quiet(title), url(page.url), quiet(` ${percent(page.share)}`)) : null;
   return make("article", { className: "card", id: `card-${profile.id}` },
     make("header", {},
@@ -92,8 +92,8 @@ function showHeatMap(data) {
   const owner = (column) => supports.reduce((best, row, n) => (row[column] > supports[best][column] ? n : best), 0);
   const columns = [...data.sections.names.keys()].sort((one, other) => owner(one) - owner(other));
   byId("heat").replaceChildren(
-    make("thead", {}, make("tr", {}, make("th"), columns.map((n) => make("th", { scope: "col" }, url(data.sections.names[n]))))),
+    make("thead", {}, make("tr", {}, make("th"), columns.map((n) => make("th", { scope: "col", title: data.sections.names[n] }, make("bdi", { dir: "ltr" }, data.sections.names[n].replace(/^\/\{date\}\//, "/…/")))))),
     make("tbody", {}, data.profiles.map((profile, row) => make("tr", {},
-      make("th", { scope: "row" }, quiet(`${profile.id} `), url(profile.label)),
+      make("th", { scope: "row", title: profile.label }, make("div", {}, quiet(`${profile.id} `), make("bdi", {}, profile.label))),
       columns.map((column) => cell(profile, supports[row][column], column))))));
 }

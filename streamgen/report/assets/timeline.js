@@ -3,7 +3,7 @@
 // Okabe and Ito's colours, which colour-blind readers can tell apart. Lines also differ in stroke, and carry their id.
 const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c"];
 const STROKES = ["solid", "dashed", "dotted"];
-const FEWEST_VISITS = 40; // behind a point; quieter steps are pooled
+const FEWEST_VISITS = 80; // behind a point; quieter steps are pooled
 let picked = null;
 
 function sharesOverTime(data, id, times, mostPoints) {
@@ -23,6 +23,18 @@ function sharesOverTime(data, id, times, mostPoints) {
     size = members = 0;
   });
   return points;
+}
+
+// How many pixels each line's end label must rise to clear the one below.
+function labelLifts(lines, height) {
+  const top = 1.15 * Math.max(1e-6, ...[...lines.values()].flat().map(([, share]) => share ?? 0));
+  const ends = [...lines].map(([id, points]) => [id, ((points.at(-1)?.[1] ?? 0) / top) * height]);
+  let floor = 0;
+  return new Map(ends.sort((one, other) => one[1] - other[1]).map(([id, level]) => {
+    const placed = Math.max(level, floor);
+    floor = placed + 13;
+    return [id, placed - level];
+  }));
 }
 
 function showTimeline(data, clock) {
@@ -45,15 +57,17 @@ function showTimeline(data, clock) {
   }));
 
   const times = data.history.times.map(clock.position);
+  const lines = new Map(shown.map((id) => [id, sharesOverTime(data, id, times, 70)]));
+  const lifts = labelLifts(lines, byId("timeline").clientHeight - 62);
   const line = (id) => {
-    const points = sharesOverTime(data, id, times, 70);
+    const points = lines.get(id);
     const marks = data.events.filter((event) => event.profile === id && points.length).map((event) => {
-      const point = points.find(([time]) => time >= clock.position(event.time)) ?? points.at(-1);
+      const point = points.findLast(([time]) => time <= clock.position(event.time)) ?? points[0];
       return { coord: [point[0], point[1] ?? 0], value: event.kind };
     });
     return {
       type: "line", name: id, data: points, color: look(id).color, showSymbol: points.length < 4, lineStyle: { width: 2, type: look(id).type },
-      endLabel: { show: true, formatter: id, color: colour("--ink") }, labelLayout: { moveOverlap: "shiftY" },
+      endLabel: { show: true, formatter: id, color: colour("--ink"), offset: [0, -lifts.get(id)] },
       markPoint: {
         symbol: "diamond", symbolSize: 13, data: marks, itemStyle: { borderColor: colour("--card") },
         label: { position: "top", color: colour("--ink"), backgroundColor: colour("--card"), padding: [1, 3], borderRadius: 3 },
