@@ -46,7 +46,7 @@ def cluster(folder: Path, _real: list[Path]) -> None:
                 _watched(log, workers),
             )
     outcome, parts = parse(
-        Piece(str(log), 0, END_OF_TIME, NO_TIME, 0, False), Reading(Settings(), 1, "", False, 2, 128 << 20)
+        Piece(str(log), 0, END_OF_TIME, NO_TIME, 0, False), Reading(Settings(), 1, False, 2, 128 << 20)
     )
     shuffled = sum(len(pickle.dumps(part)) for part in parts)
     row(

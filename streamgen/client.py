@@ -147,7 +147,7 @@ class Client(Queries):
         from streamgen.drivers.run import Run  # loads numba
 
         saved_checkpoint(self._folder)
-        with Run(self._folder, {}) as run:
+        with Run(self._folder, {}, reads_logs=False) as run:
             run.change(checked(body, Naming) if name == "name" else None)
             run.save()
             return run.answers().status()

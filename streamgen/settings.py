@@ -51,7 +51,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     timeout: Annotated[Duration, _about("DURATION", "The gap that ends a session.", "refuse")] = "30m"
     lateness: Annotated[Duration, _about("DURATION", "How far out of order a line may be.")] = "30m"
-    max_open_sessions: Annotated[int, _about("N", "Past this, the idlest close early.", ge=1)] = 2_000_000
+    max_open_sessions: Annotated[int, _about("N", "Past this, the idlest close early.", ge=1, le=10**8)] = 2_000_000
     keep_robots: Annotated[bool, _about("", "Do not judge sessions by their behaviour.")] = False
 
     frame: Annotated[Duration, _about("DURATION", "The length of a time frame.", "refuse")] = "1h"
@@ -78,11 +78,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hierarchy: Annotated[str, _about("FILE", "A CSV of URL pattern, category path.", "refit")] = ""
     subtree: Annotated[str, _about("PATH", "Learn only from the pages under this one.", "refit")] = ""
     drop_root: Annotated[bool, _about("", "Do not learn from the page /.", "refit")] = False
-    min_pages: Annotated[int, _about("N", "Distinct pages a session needs to teach.", "refit", ge=2)] = 2
+    min_pages: Annotated[int, _about("N", "Distinct pages a session needs to teach.", "refit", ge=2, le=1000)] = 2
     min_time: Annotated[
         float, _about("SECONDS", "Ignore shorter views. By default 0, and 1 for birch.", "refit", ge=-1)
     ] = -1.0
-    branching: Annotated[int, _about("B", "BIRCH's branching factor.", "refit", ge=2)] = 3
+    branching: Annotated[int, _about("B", "BIRCH's branching factor.", "refit", ge=2, le=1000)] = 3
     threshold: Annotated[float, _about("T", "BIRCH's threshold, in seconds.", "refit", ge=0)] = 0.0
 
     sessions: Annotated[str, _about("FILE", "Append each closed session here, as JSON Lines.")] = ""
@@ -90,13 +90,15 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     socket_group: Annotated[str, _about("GROUP", "A group that may use the socket.", "forget")] = ""
     listen: Annotated[str, _about("HOST:PORT", "Serve the report and metrics on TCP.", "forget")] = ""
     checkpoint_every: Annotated[Duration, _about("DURATION", "Time between checkpoints.")] = "30s"
-    workers: Annotated[int, _about("N", "Start a local Dask cluster of N workers.", "forget", ge=0)] = 0
+    workers: Annotated[int, _about("N", "Start a local Dask cluster of N workers.", "forget", ge=0, le=1000)] = 0
     scheduler: Annotated[str, _about("ADDRESS", "Use this Dask scheduler.", "forget")] = ""
 
     piece_size: Annotated[int, _about("MB", "Log text in one Dask task.", "forget", ge=1, le=4096)] = 128
 
     # The rows of the `hierarchy` file, so that a state does not depend on the file.
     categories: tuple[tuple[str, str], ...] = ()
+    # The host whose pages are named by their bare paths. The first lines that name hosts choose it.
+    home: str = ""
 
     @property
     def generalization(self) -> str:
@@ -109,6 +111,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    def at_home(self, home: str) -> "Settings":
+        return self if self.home or not home else msgspec.structs.replace(self, home=home)
 
     def moment(self, text: str) -> int:
         when = datetime.fromisoformat(text)
@@ -241,6 +246,8 @@ def _validate(settings: Settings) -> None:
                 check(value)
             except (ValueError, IndexError, re.error) as error:
                 raise _wrong(name, value, error) from None
+    if settings.since and settings.until and settings.moment(settings.since) >= settings.moment(settings.until):
+        raise UsageError("--since must come before --until.")
     if len(settings.goal) > MAX_GOALS:
         raise UsageError(f"There can be at most {MAX_GOALS} goals.")
     if settings.min_weight and settings.compression:

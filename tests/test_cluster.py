@@ -155,3 +155,13 @@ def test_without_the_extra_the_message_says_how_to_install_it(logs, monkeypatch)
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(streamgen.StreamgenError, match=r"streamgen-logs\[cluster\]"):
         replayed(logs, workers=2)
+
+
+def test_a_file_that_goes_back_in_time_and_archives_in_a_row(tmp_path):
+    days = [rendered(traffic(day, 1, 4000, STEADY, START + 2 * day * DAY)) for day in range(3)]
+    (tmp_path / "a.gz").write_bytes(gzip.compress(days[2] + days[1]))
+    (tmp_path / "b.gz").write_bytes(gzip.compress(days[0]))
+    together, alone = asked("replay", tmp_path, "--workers", 1, "--piece-size", 1), replayed(tmp_path)
+    assert [together[key] for key in ("lines", "sessions", "clock")] == [
+        alone[key] for key in ("lines", "sessions", "clock")
+    ]

@@ -174,7 +174,7 @@ def test_sessions_close_on_a_quiet_site(tmp_path):
     with daemon(
         log, tmp_path / "state", "--timeout", "2s", "--lateness", "0s", "--sessions", tmp_path / "s.jsonl"
     ) as client:
-        eventually(lambda: client.status()["sessions"]["closed"] == 1)
+        eventually(lambda: append(log, b"noise\n") or client.status()["sessions"]["closed"] == 1)
         assert json.loads((tmp_path / "s.jsonl").read_text())["pages"] == ["/a", "/b"]
         assert client.classify(["/a"])["profile"] is None and client.recommend([]) == []
 
@@ -189,10 +189,13 @@ def test_no_session_is_lost_or_repeated_across_crashes(tmp_path):
             status = has_read(client, (life + 1) * len(requests) // 4)
             if life in (1, 3):
                 stop(client)
+        if life == 2:  # rotated just before a crash
+            sessions.rename(rotated := tmp_path / "s.jsonl.1")
     status = streamgen.Client(state).status()
-    rows = [json.loads(line) for line in sessions.read_text().splitlines()]
+    rows = [json.loads(line) for line in (rotated.read_text() + sessions.read_text()).splitlines()]
     assert totals(status) == totals(replayed(log)) and not (state / "streamgen.sock").exists()
     assert len({(row["start"], *row["pages"]) for row in rows}) == len(rows) == status["sessions"]["closed"] + 1
+    assert sum(row.get("automated", 0) for row in rows) == status["sessions"]["automated"] > 0
     assert sum(row["profile"] is not None for row in rows) > 0.8 * len(rows)
 
 

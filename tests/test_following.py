@@ -8,11 +8,11 @@ import shutil
 import pytest
 
 from replay_logs.formats import rendered
-from replay_logs.generate import traffic
+from replay_logs.generate import DAY, traffic
 from streamgen.drivers.run import Run
 from streamgen.sources import following
 from streamgen.sources.following import Follower
-from tests.support import STEADY, append, replayed, totals, view, write
+from tests.support import STEADY, append, eventually, replayed, totals, view, write
 
 
 class Tailing:
@@ -113,6 +113,7 @@ def test_every_line_counts_once(seed, tmp_path):
         for _ in server.rotate() if rng.random() < 0.3 else ():
             interfere()
     with tailing, server.file:
+        eventually(lambda: tailing.poll()[0] >= wanted[0], 15)  # a jump in the last lines waits a moment
         assert tailing.poll() == wanted and not tailing.run.marks.losses
 
 
@@ -176,3 +177,49 @@ def test_bytes_that_are_truly_gone_are_reported(tmp_path):
         append(log, [view(1)])
         write(log, [view(2, "/rewritten"), view(3)])
         assert tailing.poll() == (3, 3, 1) and "are lost" in tailing.run.answers().status()["warnings"][0]
+
+
+def test_a_log_that_lags_behind_another_keeps_its_sessions_whole(tmp_path):
+    prompt, late = write(tmp_path / "a.log", []), write(tmp_path / "b.log", [])
+    with Tailing(tmp_path / "state", prompt, late) as tailing:
+        for number in range(10):
+            append(prompt, [view(9000 + number)])
+            tailing.poll()
+            append(late, [view(number, client="192.0.2.2")])
+            counts = tailing.poll()
+    assert counts == (20, 20, 2)
+
+
+@pytest.mark.parametrize(("ahead", "sessions"), [(400 * DAY, 1), (5 * 3600, 2)])
+def test_lines_from_the_future_wait_to_see_what_follows(ahead, sessions, tmp_path):
+    log = write(tmp_path / "a.log", [view(0)])
+    with Tailing(tmp_path / "state", log) as tailing:
+        for lines in ([], [view(ahead, client="192.0.2.9"), view(ahead, "/a.css", "192.0.2.9")], [view(9)]):
+            append(log, lines)
+            counts = tailing.poll()
+    assert (counts[0], counts[2]) == (4, sessions)
+
+
+def test_rotation_behind_a_symlink_while_down(tmp_path):
+    (tmp_path / "pods").mkdir()
+    target, link = write(tmp_path / "pods/0.log", [view(0)]), tmp_path / "web.log"
+    link.symlink_to(target)
+    with Tailing(tmp_path / "state", link) as tailing:
+        tailing.poll()
+    append(target, [view(1)])
+    target.rename(tmp_path / "pods/0.log.20250331-000000")
+    write(target, [view(2)])
+    link.unlink()
+    link.symlink_to(write(tmp_path / "pods/1.log", [view(3)]))
+    with Tailing(tmp_path / "state", link) as tailing:
+        assert tailing.poll() == (4, 4, 1) and not tailing.run.marks.losses
+
+
+def test_its_own_state_is_no_log_and_a_vanished_one_is_reported(tmp_path):
+    write(tmp_path / "a-1.log", [view(0)])
+    with Tailing(tmp_path / "state", tmp_path, tmp_path / "a-*.log") as tailing:
+        assert tailing.poll() == tailing.poll() == (1, 1, 1)
+        tailing.run.save()
+    (tmp_path / "a-1.log").unlink()
+    with Tailing(tmp_path / "state", tmp_path / "a-*.log") as tailing:
+        assert "a-1.log" in tailing.run.answers().status()["warnings"][0]

@@ -271,3 +271,46 @@ def test_virtual_hosts_stay_apart_and_queries_name_them(tmp_path):
     alone = streamgen.replay(log, host="b.example")
     assert all(page["url"].startswith("/") for p in alone.profiles() for page in p["pages"])
     assert alone.status()["lines"]["skipped"]["filter"] == Counter(line[:1] for line in lines)[b"a"]
+
+
+@pytest.mark.parametrize(
+    ("log_format", "text"),
+    [
+        ('$remote_addr $msec "$request" $status $uri $realip_remote_addr', '192.0.2.1 1741608000 "GET /a HTTP/1.1" 200 /index.php 10.0.0.1'),
+        ('%a %{c}a %{%Y-%m-%d}tT%{%T}t "%r" %s {x}', '192.0.2.1 10.0.0.1 2025-03-10T12:00:00 "GET /a HTTP/1.1" 200 {x}'),
+        ('$remote_addr "$http_x_forwarded_for" "$http_x_real_ip" $msec $status $request_uri', '10.0.0.1 "192.0.2.1" "-" 1741608000 200 /a'),
+        ("$remote_addr:$remote_port $upstream_addr $status $msec $scheme://$host$request_uri", "192.0.2.1:80 10.0.0.1:80, 10.0.0.2:80 200 1741608000 https://h.example/a"),
+        ("log_format m # ours\n '$remote_addr $status $msec $host$request_uri';", "192.0.2.1 200 1741608000 h.example/a"),
+        ('{"u":"$uri","q":{"u":"$request_uri","ip":"$remote_addr"},"t":"$msec","s":$status}', '{"u":"/index.php","q":{"u":"/a","ip":"192.0.2.1"},"t":"1741608000","s":200}'),
+        ("", '{"time":1741608000,"ip":"192.0.2.1","request":"GET /a HTTP/1.1","uri":"/index.php","status":200}'),
+    ],
+)  # fmt: skip
+def test_the_best_field_for_a_role_counts_and_odd_formats_work(log_format, text):
+    row = parsed(text, log_format=log_format)[0]
+    assert (row["time"], row["client"], row["page"]) == ("2025-03-10T12:00:00Z", "192.0.2.1", "/a")
+
+
+def test_a_visitor_field_that_no_line_has_is_pointed_out(tmp_path):
+    assert "--visitor-field" in replayed(saved(tmp_path, TEXT), visitor_field="user")["warnings"][0]
+
+
+def test_scanners_strays_and_www_do_not_make_a_site_of_several_hosts(tmp_path):
+    scans = [b"scan.invalid:80 " + rendered([view(0, f"/x{n}", status=404)]) for n in range(300)]
+    lines = [(b"www." * (n % 3 == 0) + b"a.example:443 ") + line for n, line in enumerate(LINES)]
+    result = streamgen.replay(saved(tmp_path, b"".join([*scans, *lines, b"other.example:80 " + rendered([view(DAY)])])))
+    assert result.classify(["/shop/roses"])["label"] == "shop/roses" and result.recommend([])[0]["url"][0] == "/"
+
+
+def test_patterns_can_name_any_host(tmp_path):
+    log = saved(
+        tmp_path,
+        b"".join(
+            b"%s.example:443 %s" % (b"ab"[int(r.client.split(".")[3]) % 2 :][:1], line)
+            for r, line in zip(REQUESTS, LINES, strict=True)
+        ),
+    )
+    for host in ("a.example", "b.example"):
+        result = streamgen.replay(log, subtree=f"{host}/", goal=f"{host}/checkout")
+        assert not result.profiles()  # a host alone is its home page
+        result = streamgen.replay(log, subtree=f"{host}/*")
+        assert all(profile["label"].startswith(host) for profile in result.profiles()) and result.profiles()

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replay_logs.formats import rendered
+from streamgen.errors import UsageError
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.naming import Namer
 from streamgen.settings import Settings
@@ -105,3 +106,51 @@ def test_any_url_has_a_printable_name_and_a_path_that_ends_in_it(url):
 def test_a_quoted_line_names_nobody(who):
     text = quoted_line(f'{who} - jodoe [10/Mar/2025:12:00:00 +0000] "GET /a?k=secret" x={who}\x1b'.encode())
     assert "10/Mar/2025" in text and not any(part in text for part in (who, "jodoe", "secret", "\x1b"))
+
+
+@pytest.mark.parametrize(
+    ("url", "page"),
+    [
+        ("/index.php?title=%E0%A4%B9%E0%A4%BF%E0%A4%A8", "/?title=हिन"),
+        ("/?title=AT%26T+Inc!", "/?title=AT%26T Inc!"),
+        ("/?page=../../etc/passwd", "/"),
+        ("/search.php?title=my+illness", "/search.php"),
+        ("/login?p=hunter2", "/login"),
+        ("/verify?id=123e4567-e89b-12d3-a456-426614174000", "/verify"),
+        ("/whois-192.0.2.9.html", "/whois-{address}.html"),
+        ("/ip/2001:db8::1", "/ip/{address}"),
+        ("/u/jo%2540mail.example", "/u/{email}"),
+        ("/reset/Ab3dEf9hIj2k%2BLm4nOp%2FQr5tUv%3D", "/reset/{token}"),
+        ("/download/2.4.1.0/notes", "/download/2.4.1.0/notes"),
+        ("/wiki/Node.js", "/wiki/Node.js"),
+    ],
+)
+def test_routes_are_kept_and_private_text_is_not(url, page):
+    assert read(url)["page"] == page
+
+
+@pytest.mark.parametrize("page", ["/orders/123456-jo-doe", "/orders/ORD-2025-000123"])
+def test_an_id_with_words_around_it_is_an_id(page):
+    assert Hierarchy().path(page) == ["/orders", "/orders/{id}", page]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches", "misses"),
+    [
+        ("/about/index.html", "/about/", "/about/team"),
+        ("https://garden.example/about/", "/about/team", "/about-us"),
+        ("/index.php?page=admin", "/?id=4&page=admin", "/?page=administration"),
+        ("/index.php?route=checkout/*", "/index.php?route=checkout/done", "/index.php?route=cart"),
+        ("*view=print*", "/a?view=print", "/a"),
+        ("docs", "/docs/a", "/a/docs"),
+    ],
+)
+def test_patterns_are_tidied_as_urls_are(pattern, matches, misses):
+    rows = parsed(rendered([view(0, matches), view(1, misses)], "vhost"), exclude=pattern)
+    assert [row["skipped"] for row in rows] == ["filter", None]
+
+
+def test_a_pattern_with_a_dropped_query_key_is_refused_until_the_key_is_kept():
+    with pytest.raises(UsageError, match="--routing-key step"):
+        read("/a", goal="/checkout?step=done")
+    assert read("/a?tx%5Bn%5D=1", exclude="/a?tx[n]=1", routing_key="tx[n]")["skipped"] == "filter"

@@ -191,3 +191,18 @@ def test_the_clusterer_learns_and_predicting_changes_nothing():
     assert len({asked.predict_one(interest.pages[:2]) for interest in STEADY}) == len(STEADY)
     assert math.isclose(sum(asked.predict_proba_one(STEADY[0].pages[:2] + STEADY[1].pages[:1]).values()), 1)
     assert asked.clone().predict_one(STEADY[0].pages) is None
+
+
+@pytest.mark.parametrize("visits_a_day", [150, 1500])
+def test_a_weekly_cycle_is_not_news_every_week(visits_a_day, tmp_path):
+    weekends = [during(STEADY[3], 7 * week + 5, 7 * week + 7, 9) for week in range(7)]
+    _, events = story(tmp_path, 49, STEADY + weekends, visits_a_day)
+    assert len(events) <= 6 and not [event for event in events if event["day"] > 28]
+
+
+def test_a_wrong_clock_for_some_hours_does_not_stop_learning(tmp_path):
+    requests = traffic(6, 5, 2000, [*STEADY, during(INTERESTS[-1], 3.4, 9)])
+    requests[9000:9000] = [view(365 * DAY + 180 * n, client=address(90_000 + n)) for n in range(60)]
+    result = replayed(write(tmp_path / "a.log", requests))
+    assert [(event["kind"], event["time"][:10]) for event in result["events"]] == [("new", "2025-04-03")]
+    assert result["clock"] < "2025-04-06" > result["span"]["end"]

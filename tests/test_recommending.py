@@ -67,3 +67,8 @@ def test_nothing_private_is_stored_or_shown(tmp_path):
     assert "555002" not in shown and offered(result, ["/a"], limit=50) == ["/order/777001"]
     assert state.stat().st_mode & 0o777 == 0o700 and all(path.stat().st_mode & 0o77 == 0 for path in state.iterdir())
     assert next(streamgen.assign(log, state, with_client=True))["client"] == "198.18.0.0"
+
+
+def test_a_missing_query_does_not_take_its_page_away(tmp_path):
+    log = write(tmp_path / "a.log", [*visits([["/a", "/b"]] * 40), view(9000, "/b?author=9", status=404)])
+    assert offered(streamgen.replay(log), ["/a"]) == ["/b"]

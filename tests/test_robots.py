@@ -36,6 +36,7 @@ BLATANT = {
     "length": also("/site.css") + walk(200, (5, 90), **LINK),
     "probing": also("/wp-login.php", status=404) + walk(2, (5, 90), **LINK),
     "login pages": walk(2, (5, 90), ["/wp-login.php", "/administrator"]),
+    "following the login link": also("/site.css") + walk(3, (5, 90), ["/a", "/wp-login.php", "/b"], **LINK),
     "secrets": also("/.env", status=403) + walk(2, (5, 90), **LINK),
     "no agent": walk(2, (5, 90), agent="-", **LINK),
 }
@@ -45,6 +46,9 @@ HUMAN = {
     "logging in": also("/wp-login.php", method="POST", status=302)
     + also("/wp-admin/a.css")
     + walk(3, (5, 90), ["/wp-login.php", "/wp-admin", "/a"], **LINK),
+    "a returning member": also("/site.css")
+    + walk(3, (5, 90), ["/a", "/wp-admin/profile.php", "/b"], **LINK)
+    + also("/wp-login.php?action=logout", status=302),
     "reading about tools": walk(
         3, (5, 90), ["/docs/administrator/start", "/tag/phpmyadmin", "/code/.gitignore"], **LINK
     ),
@@ -58,7 +62,13 @@ def test_behaviour_tells_robots_from_people(name, site, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "visit", [walk(6, (5, 90)), walk(6, (5, 90), referrer="https://garden.example/"), walk(1, (0, 0))]
+    "visit",
+    [
+        walk(6, (5, 90)),
+        walk(6, (5, 90), referrer="https://garden.example/"),
+        walk(1, (0, 0)),
+        walk(1, (0, 0), referrer="http://spam.example"),
+    ],
 )
 def test_no_assets_counts_only_where_others_load_them(visit, tmp_path):
     assert (automated(tmp_path, PEOPLE, visit), automated(tmp_path, ON_A_CDN, visit)) == (1, 0)

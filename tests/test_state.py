@@ -117,3 +117,14 @@ def test_a_state_of_format_1_opens_whole(method, tmp_path):
     assert after["model"]["fits"] == before["model"]["fits"] + 1 and after["model"]["method"] == method
     assert sum(after["history"]["sessions"]) == totals(after)[2] - after["sessions"]["automated"]
     assert method == "birch" or "Named" in [profile["label"] for profile in after["profiles"]]
+
+
+def test_a_copy_of_a_state_does_not_cut_back_the_sessions_file(tmp_path):
+    sessions = tmp_path / "s.jsonl"
+    replayed(write(tmp_path / "a.log", traffic(1, 1, 100, STEADY)), tmp_path / "state", sessions=sessions)
+    backup = shutil.copytree(tmp_path / "state", tmp_path / "backup")
+    replayed(write(tmp_path / "b.log", traffic(2, 1, 100, STEADY, START + DAY)), tmp_path / "state")
+    before = sessions.read_bytes()
+    streamgen.Client(backup).refit()
+    replayed(tmp_path / "a.log", backup)
+    assert sessions.read_bytes() == before

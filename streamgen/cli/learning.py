@@ -94,7 +94,7 @@ def parse(logs: tuple[str, ...], state: Path | None, **given: Any) -> None:
     from streamgen.queries.saved import saved_checkpoint
 
     engine = saved_checkpoint(state).part("engine", Engine) if state else Engine(Settings())
-    for rows in parsing.parse(logs, engine.settings.changed(changes), engine.home):
+    for rows in parsing.parse(logs, engine.settings.changed(changes)):
         options.print_json(rows)
 
 

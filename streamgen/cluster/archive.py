@@ -15,6 +15,8 @@ from streamgen.sessions.hits import END_OF_TIME, NO_TIME
 from streamgen.sources.discovery import logs_named
 from streamgen.sources.identity import Mark, Marks
 
+_READ_AHEAD = 8  # pieces a thread
+
 
 class Archive:
     def __init__(self, client: Client, names: list[str], marks: Marks, reading: Reading, *, resumable: bool) -> None:
@@ -25,7 +27,7 @@ class Archive:
         self._growing = {name: resumable and is_growing(name) for name in files}
         found = client.gather(client.map(pieces.identify, files, self._growing.values(), reading=reading, pure=False))
         homes = [home for _, home, _, _ in sorted(found, key=lambda identity: identity[2]) if home]
-        self.reading = reading._replace(home=reading.home or next(iter(homes), ""))
+        self.reading = reading._replace(settings=reading.settings.at_home(next(iter(homes), "")))
         self._heads = {name: head for name, (head, *_) in zip(files, found, strict=True) if head}
         self._damage = {name: identity[3] for name, identity in zip(files, found, strict=True)}
         # Files that begin alike may be copies, so each waits until the one before it has been read.
@@ -36,6 +38,8 @@ class Archive:
         self._unfinished: Counter[str] = Counter()
         self._first_unread = ""
         self.waiting: list[Piece] = []
+        self._running: list[Piece] = []
+        self._ahead: list[tuple[int, int]] = []  # the first time and the size of pieces read early
         self.lines = 0
         self._survey(list(self._queues))
 
@@ -53,20 +57,36 @@ class Archive:
                 self.waiting += found
             queues = [self._heads[name][0] for name in names if not self._unfinished[name]]
 
+    def earliest_unread(self) -> int:
+        return min((p.begins for p in (*self.waiting, *self._running) if p.begins != NO_TIME), default=END_OF_TIME)
+
     def submit_round(self, threads: int) -> list[tuple[Piece, Future[Any]]]:
         """Starts on the earliest pieces, about one whole piece for each thread."""
         self.waiting.sort(key=lambda piece: (piece.begins, piece.name, piece.start))
         started: list[tuple[Piece, Future[Any]]] = []
         room = threads * self.reading.piece_size
-        while self.waiting and room > self.reading.piece_size // 8 and len(started) < 32 * threads:
+        # An archive is read a piece at a time, and until it ends the shards hold whatever is read of later ones.
+        front = self.earliest_unread()
+        self._ahead = [(begins, size) for begins, size in self._ahead if begins > front]
+        spare = _READ_AHEAD * room - sum(size for _, size in self._ahead)
+        while (
+            self.waiting
+            and (spare > 0 or self.waiting[0].begins <= front)
+            and room > self.reading.piece_size // 8
+            and len(started) < 32 * threads
+        ):
             piece = self.waiting.pop(0)
-            room -= min(piece.size, self.reading.piece_size)
+            size = min(piece.size, self.reading.piece_size)
+            room, spare = room - size, spare - size
+            self._ahead.append((piece.begins, size))
+            self._running.append(piece)
             place: dict[str, Any] = {"workers": [piece.worker], "allow_other_workers": True} if piece.worker else {}
             started.append((piece, self._client.submit(pieces.parse, piece, self.reading, pure=False, **place)))
         return started
 
     def finish(self, piece: Piece, parsed: Future[Any], outcome: Outcome) -> None:
         name, mark = piece.name, self._mark_of[piece.name]
+        self._running.remove(piece)
         self.lines += outcome.tally.read
         self._first_unread = self._first_unread or outcome.tally.first_unread
         self._damage[name] = self._damage[name] or outcome.damage
@@ -93,7 +113,3 @@ class Archive:
         warnings = [file_warning(name, damage, self._mark_of.get(name)) for name, damage in self._damage.items()]
         check_understood(list(self._mark_of.values()), self._first_unread, list(filter(None, warnings)))
         return list(filter(None, warnings))
-
-
-def earliest(found: list[Piece]) -> int | None:
-    return min((piece.begins for piece in found if piece.begins != NO_TIME), default=None)

@@ -19,7 +19,7 @@ import numpy as np
 from distributed import Client, Future, KilledWorker, LocalCluster
 
 from streamgen.cluster import pieces, shards
-from streamgen.cluster.archive import Archive, earliest
+from streamgen.cluster.archive import Archive
 from streamgen.cluster.pieces import Outcome, Reading
 from streamgen.core.labelling import Labeller
 from streamgen.drivers.logs import Progress
@@ -98,20 +98,19 @@ class _Rounds:
 
     def run(self, told: Callable[[Outcome], None]) -> Iterator[tuple[list[Bounds], list[Future[Any]]]]:
         archive, sessionizer = self._archive, self._sessionizer
-        begins = earliest(archive.waiting)
-        if begins is not None and sessionizer.is_behind(begins, self._settings):
-            sessionizer.clock = sessionizer.reached = begins
-            yield from self._close([], begins, NO_TIME, END_OF_TIME)
         following = archive.submit_round(self._threads())
         while current := following or archive.submit_round(self._threads()):
             following = archive.submit_round(self._threads())  # to keep the workers busy meanwhile
             outcomes = self._client.gather([self.submit(_outcome, parsed) for _, parsed in current])
+            begins = min(outcome.earliest for outcome in outcomes)
+            if sessionizer.is_behind(begins, self._settings):
+                sessionizer.clock = sessionizer.reached = begins
+                yield from self._close([], begins, NO_TIME, END_OF_TIME)
             for (piece, parsed), outcome in zip(current, outcomes, strict=True):
                 archive.finish(piece, parsed, outcome)
-                sessionizer.reached = max(sessionizer.reached, outcome.end.clock)
+                sessionizer.reached = max(sessionizer.reached, outcome.latest)
                 told(outcome)
-            unread = earliest([*archive.waiting, *(piece for piece, _ in following)])
-            sessionizer.advance(sessionizer.reached if unread is None else unread)
+            sessionizer.advance(min(archive.earliest_unread(), sessionizer.reached))
             parts = [parsed for _, parsed in current]
             yield from self._close(parts, NO_TIME, sessionizer.clock, sessionizer.complete(self._settings))
 
@@ -145,9 +144,9 @@ class _Rounds:
             yield plan, released
 
 
-def _reading(client: Client, settings: Settings, secret: int, home: str, *, keep_clients: bool = False) -> Reading:
+def _reading(client: Client, settings: Settings, secret: int, *, keep_clients: bool = False) -> Reading:
     count = min(max(sum(client.nthreads().values()), 2), _MAX_SHARDS)
-    return Reading(settings, secret, home, keep_clients, count, settings.piece_size << 20)
+    return Reading(settings, secret, keep_clients, count, settings.piece_size << 20)
 
 
 def replay_on_cluster(run: Run, logs: list[str], progress: Progress | None) -> Answers:
@@ -165,9 +164,9 @@ def replay_on_cluster(run: Run, logs: list[str], progress: Progress | None) -> A
             progress(total - sum(piece.size for piece in archive.waiting), total)
 
     with _connected(settings) as client:
-        reading = _reading(client, settings, engine.secret, engine.home)
+        reading = _reading(client, settings, engine.secret)
         archive = Archive(client, logs, run.marks, reading, resumable=run.folder is not None)
-        engine.home, total = archive.reading.home, sum(piece.size for piece in archive.waiting)
+        engine.settings, total = archive.reading.settings, sum(piece.size for piece in archive.waiting)
         rounds = _Rounds(client, archive, engine.sessionizer, engine.names.kept)
         counting: list[Future[Any]] = []
         for plan, released in rounds.run(told):
@@ -190,7 +189,7 @@ def assign_on_cluster(
     logs: list[str], guide: Guide, encode: Callable[[list[Json]], Encoded], *, with_client: bool
 ) -> Iterator[Encoded]:
     with _connected(guide.settings) as client:
-        reading = _reading(client, guide.settings, secrets.randbits(63), guide.home, keep_clients=with_client)
+        reading = _reading(client, guide.settings, secrets.randbits(63), keep_clients=with_client)
         archive = Archive(client, logs, Marks(), reading, resumable=False)
         rounds = _Rounds(client, archive, Sessionizer(), {})
         labeller = rounds.broadcast(Labeller.of(guide, with_client=with_client))

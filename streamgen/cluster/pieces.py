@@ -33,7 +33,6 @@ class Reading(NamedTuple):
 
     settings: Settings
     secret: int
-    home: str
     keep_clients: bool
     shards: int
     piece_size: int
@@ -44,7 +43,7 @@ class Reading(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _parser(reading: Reading, _thread: int) -> Parser:
-    return Parser(reading.settings, reading.secret, reading.home, keep_clients=reading.keep_clients)
+    return Parser(reading.settings, reading.secret, keep_clients=reading.keep_clients)
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,8 @@ class Outcome(NamedTuple):
     missing: Array
     viewed: Array  # each page's last view, as a hit
     end: Mark  # where the reader stood, without a head
+    earliest: int  # its clock can go back within the piece
+    latest: int
     rest: Piece | None
     damage: str
 
@@ -87,10 +88,10 @@ def shard_of(hits: Array, shards: int) -> Array:
 
 def identify(name: str, growing: bool, reading: Reading) -> tuple[list[int], str, int, str]:
     """A file's head, the host that it would choose as home, its first time, and any damage."""
-    parser = Parser(reading.settings, reading.secret) if not reading.home else reading.parser()
+    parser = Parser(reading.settings, reading.secret) if not reading.settings.home else reading.parser()
     with closing(Feed(name, Marks(), parser, reading.secret, growing=growing)) as feed:
         begins = feed.begins()
-        return (feed.mark.head if feed.mark else []), parser.namer.home, begins or NO_TIME, feed.damage
+        return (feed.mark.head if feed.mark else []), parser.settings.home, begins or NO_TIME, feed.damage
 
 
 def survey(name: str, growing: bool, known: list[Mark], reading: Reading) -> tuple[int | None, list[Piece]]:
@@ -138,7 +139,9 @@ def parse(piece: Piece, reading: Reading) -> tuple[Outcome, list[Part]]:
         Passage(reader, piece.stop, piece.growing, piece.clock, Dialect(piece.directive)),
     )
     tally, found, missing, tables, rest = Tally(), [no_hits()], [no_hits()], {}, None
+    clocks = [piece.begins]
     for parsed in passage.chunks(parser):
+        clocks += [clock for run in parsed.runs for clock in (run.begins, run.ends)]
         for batch in (parser.batch(parsed, run) for run in parsed.runs):
             tally.absorb(Tally.of(batch))
             found.append(batch.hits)
@@ -157,7 +160,10 @@ def parse(piece: Piece, reading: Reading) -> tuple[Outcome, list[Part]]:
     table = {key: name for names in tables.values() for key, name in names.items()}
     shards = shard_of(hits, reading.shards)
     parts = [hits.take(np.flatnonzero(shards == shard), axis=0) for shard in range(reading.shards)]
-    outcome = Outcome(tally, np.concatenate(missing), _last_views(hits), end, rest, reader.damage)
+    earliest = min((clock for clock in clocks if clock != NO_TIME), default=END_OF_TIME)
+    outcome = Outcome(
+        tally, np.concatenate(missing), _last_views(hits), end, earliest, max(clocks), rest, reader.damage
+    )
     return outcome, [Part(part, names_of(part[:, PAGE : SOURCE + 1], table)) for part in parts]
 
 

@@ -27,7 +27,6 @@ class Engine(msgspec.Struct):
 
     settings: Settings
     secret: int = msgspec.field(default_factory=lambda: secrets.randbits(63))
-    home: str = ""
     tally: Tally = msgspec.field(default_factory=Tally)
     names: Names = msgspec.field(default_factory=Names)
     sessionizer: Sessionizer = msgspec.field(default_factory=Sessionizer)
@@ -39,7 +38,7 @@ class Engine(msgspec.Struct):
     def feed(self, batch: Batch, clock: int) -> list[Sessions]:
         """Takes a batch, after which every log has reached `clock`. Returns any sessions that closed."""
         self.names.follow(batch.names, self.name_ids)
-        self.home = self.home or batch.home
+        self.settings = self.settings.at_home(batch.home)
         self.tally.absorb(Tally.of(batch))
         if len(batch.missing):
             self.missing.add(batch.missing[:, PAGE], batch.missing[:, TIME], self.learner.teaching.name_ids)
@@ -54,7 +53,7 @@ class Engine(msgspec.Struct):
     def _learn(self, swept: Swept) -> Sessions:
         models = self.step(self.summaries(swept.frames))
         self.ledger.record_frames(swept.frames, models, self.names, self.settings)
-        return swept.closed
+        return self.sessionizer.framer.judged(swept.closed, self.settings) if self.settings.sessions else swept.closed
 
     def step(self, summaries: list[FrameSummary]) -> list[Named]:
         """Learns from frames. Returns the model that each one's sessions are to be counted by."""
@@ -71,7 +70,11 @@ class Engine(msgspec.Struct):
 
     def live_pages(self, client: str, agent: str | None) -> list[str]:
         """The pages of a visitor's open session. Another thread may ask while the engine runs."""
-        return self.names(self.sessionizer.pages_of(key_of_visitor(client, agent, self.secret), self.settings))
+        pages = self.sessionizer.pages_of(key_of_visitor(client, agent, self.secret), self.settings)
+        try:
+            return self.names(pages)
+        except KeyError:  # it closed just now, and its names were pruned
+            return []
 
     def name_ids(self) -> Array:
         return np.append(self.sessionizer.name_ids(), self.learner.name_ids())

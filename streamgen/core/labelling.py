@@ -20,14 +20,13 @@ _CHUNK = 20_000
 class Labeller(NamedTuple):
     model: Model | None
     ids: list[str]
-    home: str
-    several_hosts: bool
+    shown_home: str
     common_ids: Container[str]
     with_client: bool = False  # each view's source is then its client, and nothing is held back
 
     @classmethod
     def of(cls, guide: Guide, *, with_client: bool = False) -> "Labeller":
-        return cls(guide.model, guide.ids, guide.home, guide.several_hosts, guide.common_ids, with_client)
+        return cls(guide.model, guide.ids, guide.shown_home, guide.common_ids, with_client)
 
     def rows(self, sessions: Sessions, names: NameLookup) -> Iterator[list[dict[str, Any]]]:
         for start in range(0, len(sessions), _CHUNK):
@@ -35,9 +34,8 @@ class Labeller(NamedTuple):
 
     def _rows(self, sessions: Sessions, names: NameLookup) -> list[dict[str, Any]]:
         visits = Visits.of_sessions(sessions, names)
-        home = self.home if self.several_hosts or not all(url.startswith("/") for url in visits.urls) else ""
         shown = [
-            with_home(url if self.with_client or url in self.common_ids else with_id_patterns(url), home)
+            with_home(url if self.with_client or url in self.common_ids else with_id_patterns(url), self.shown_home)
             for url in visits.urls
         ]
         pages, offsets = [shown[page] for page in visits.pages.tolist()], sessions.offsets.tolist()

@@ -52,6 +52,7 @@ class Learner(msgspec.Struct):
     single: Sample = msgspec.field(default_factory=Sample)
     findings: Findings = msgspec.field(default_factory=Findings)
     now: int = NO_TIME  # the end of the latest frame
+    jumped_from: int = NO_TIME
     epoch: float = 0.0  # half-lives gone by
     taught: int = 0
     people: int = 0  # sessions that are not automated
@@ -67,8 +68,8 @@ class Learner(msgspec.Struct):
         return trial
 
     def step(self, summary: FrameSummary, settings: Settings, names: NameLookup) -> None:
-        backfill = summary.end < self.now
         self._absorb(summary, settings)
+        backfill = summary.end < self.now
         new = self.taught - self.due_after
         warming = self.due_after < settings.sample_size and new >= max(self.due_after, FEWEST_SESSIONS)
         enough = new >= max(FEWEST_SESSIONS, min(self.taught, settings.sample_size) // 5)
@@ -88,8 +89,11 @@ class Learner(msgspec.Struct):
                 self.follow_ups = _FOLLOW_UPS
 
     def _absorb(self, summary: FrameSummary, settings: Settings) -> None:
+        if abs(summary.end - self.jumped_from) < 2 * DAY < self.now - summary.end:
+            self.now = summary.end  # the jump was a wrong clock, and the log carries on from before it
         if summary.end >= self.now:
             if self.now != NO_TIME:
+                self.jumped_from = self.now if summary.end - self.now > 2 * DAY else self.jumped_from
                 self.epoch += _half_lives(summary.end - self.now, summary.teaching.seen, settings)
             self.now, epoch = summary.end, self.epoch
         else:  # a backfill is as old as it is, however late it comes
@@ -124,9 +128,9 @@ class Learner(msgspec.Struct):
             model = estimate(visits, drawn.weights, settings)
             if model:
                 # Sessions of one page do not teach, but on many sites they are where a change shows.
-                every = drawn.joined(self.single.draw(size, budget(settings), self.epoch))
+                every = drawn.joined(self.single.draw(settings.sample_size, budget(settings), self.epoch))
                 all_visits = Visits.of_sessions(every.sessions, names)
-                audience = Audience(all_visits, every.weights, model)
+                audience = Audience(all_visits, every.weights, model, settings.home)
                 stands_for = np.where(every.age <= SPAN + 2, every.stands_for, 0)
                 timeline = Timeline(every.sessions.facts[:, DUE], stands_for, now)
                 findings.ids = findings.tracker.update(audience, timeline, self.people)

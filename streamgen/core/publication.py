@@ -1,6 +1,5 @@
 """An engine's results as plain data. Open sessions take part through a provisional copy."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +10,6 @@ from streamgen.core.learner import SPAN, Learner
 from streamgen.model.estimation import FEWEST_SESSIONS, NOISE, Model
 from streamgen.model.visits import Visits
 from streamgen.pages.masking import with_id_patterns
-from streamgen.pages.naming import with_home
 from streamgen.profiles.audience import Audience, rare_ids
 from streamgen.profiles.describing import Describer
 from streamgen.profiles.guide import Guide
@@ -80,11 +78,8 @@ def _with_profiles(
     recent = age <= age.min() + SPAN
     weights = np.where(recent, stands_for, _OUTSIDE_THE_SPAN)
     visits = Visits.of_sessions(sessions, engine.names)
-    audience = Audience(visits, weights, model)
-    several_hosts = not all(url.startswith("/") for url in visits.urls)
-    describer = Describer(
-        audience, sessions, engine.names, partial(with_home, home=engine.home if several_hosts else "")
-    )
+    audience = Audience(visits, weights, model, engine.settings.home)
+    describer = Describer(audience, sessions, engine.names)
     profiles = [describer.profile(n, key, ledger, engine.settings.goal) for n, key in enumerate(findings.ids)]
     for profile in profiles:
         profile["name"] = findings.tracker.names.get(profile["id"])
@@ -96,7 +91,7 @@ def _with_profiles(
         "history": ledger.series(findings.ids, engine.settings.zone, revised),
         "span": {
             "start": iso(sessions.starts[recent].min()),
-            "end": iso(sessions.ends[recent].max()),
+            "end": iso(min(sessions.ends[recent].max(), learner.now)),
             "sessions": round(weights.sum()),
         },
         "compression": round(model.compression, 4),
@@ -109,7 +104,7 @@ def _with_profiles(
     hidden = {visits.urls[page] for page in rare_ids(visits)}
     recommender, page_ids, last_viewed = _recommender(teaching, engine, audience, hidden)
     guide = Guide(
-        *(engine.settings.remembered(), engine.home, several_hosts, model, findings.ids),
+        *(engine.settings.remembered(), audience.shown_home, model, findings.ids),
         titles=[profile["label"] for profile in profiles],
         recommender=recommender,
         page_ids=page_ids,
@@ -141,8 +136,10 @@ def status_of(engine: Engine, summary: dict[str, Any]) -> dict[str, Any]:
     """The counts as of the last sweep. Cheap, unlike a publication."""
     sessionizer, findings, settings = engine.sessionizer, engine.learner.findings, engine.settings
     warnings = engine.tally.warnings()
+    if settings.visitor_field and engine.tally.lines.get("page") and not engine.tally.has_named_visitors:
+        warnings.append(f"No line has the --visitor-field {settings.visitor_field}, so visitors go by their address.")
     if findings.failure:
-        warnings.append(f"The last fit failed, so the profiles are from an earlier one. {findings.failure}")
+        warnings.append(f"The last fit failed, so any profiles are from an earlier one. {findings.failure}")
     if sessionizer.closed_early:
         warnings.append(f"{sessionizer.closed_early:,} sessions closed early, at the limit of --max-open-sessions.")
     model = findings.model and {

@@ -18,17 +18,19 @@ class Tally(msgspec.Struct):
     first_unread: str = ""
     proxied: float = 0.0  # of the addresses looked at lately
     looked_at: float = 0.0
+    has_named_visitors: bool = False
 
     @classmethod
     def of(cls, batch: Batch) -> "Tally":
         lines = {name: count for name, count in zip(OUTCOMES, batch.outcomes.tolist(), strict=True) if count}
-        return cls(lines, list(batch.formats), batch.first_unread, *batch.addresses)
+        return cls(lines, list(batch.formats), batch.first_unread, *batch.addresses, batch.has_named_visitors)
 
     def absorb(self, other: "Tally") -> None:
         for name, count in other.lines.items():
             self.lines[name] = self.lines.get(name, 0) + count
         self.formats += [name for name in other.formats if name not in self.formats]
         self.first_unread = self.first_unread or other.first_unread
+        self.has_named_visitors |= other.has_named_visitors
         kept = 0.999**other.looked_at  # so that the warning ends once the log is put right
         self.proxied, self.looked_at = (
             self.proxied * kept + other.proxied,

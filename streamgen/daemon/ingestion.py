@@ -47,7 +47,6 @@ class Ingestion:
         self._sweeping, self._publishing = _Chore(0, 0.1), _Chore(1, 0.03)
         self._ticking, self._saving = _Chore(1, 0.004), _Chore(seconds(run.settings.checkpoint_every), 0.2)
         self._troubles: dict[str, str] = {}
-        self._last_line_at = time.monotonic()
         self._published = self._saved = self._progress()
         self._fit_when_caught_up, self._started_with = True, run.engine.tally.read
         # Were the daemon to die before this is saved, its next start would be a first start again.
@@ -96,8 +95,7 @@ class Ingestion:
         deadline = time.monotonic() + _TURN
         for batch, clock in self._follower.poll():
             self._record(self._run.engine.feed(batch, clock))
-            self._last_line_at = time.monotonic()
-            if self._last_line_at > deadline or "sessions" in self._troubles:
+            if time.monotonic() > deadline or "sessions" in self._troubles:
                 return True
         return False
 
@@ -135,11 +133,9 @@ class Ingestion:
         )
 
     def _sweep(self) -> None:
-        """Once every log is at its end, time goes on from the last line's."""
-        reached, idle = self._run.engine.sessionizer.reached, int(time.monotonic() - self._last_line_at)
-        self._record(
-            [self._run.engine.sweep(reached + idle if self._follower.caught_up and reached != NO_TIME else NO_TIME)]
-        )
+        engine = self._run.engine
+        now = self._follower.now(engine.sessionizer.reached) if self._follower.caught_up else NO_TIME
+        self._record([engine.sweep(now)])
 
     def _publish(self, *, refit: bool = False) -> None:
         self._sweep()

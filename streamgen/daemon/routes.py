@@ -37,7 +37,7 @@ async def _body(request: web.Request) -> object:
         return msgspec.msgpack.decode(raw) if "msgpack" in request.content_type else msgspec.json.decode(raw)
     except TimeoutError:
         raise web.HTTPRequestTimeout from None
-    except (ValueError, TypeError, RecursionError, ConnectionError) as error:
+    except (ValueError, TypeError, RecursionError, ConnectionError, web.RequestPayloadError) as error:
         raise UnanswerableError(f"The body cannot be decoded: {error}.") from None
 
 

@@ -26,25 +26,21 @@ def saved_guide(folder: Path, changes: Mapping[str, object]) -> Guide:
     """The state's guide, with its settings changed for reading other logs."""
     guide = saved_answers(folder).guide
     settings = guide.settings.changed(changes)
-    if refused := guide.settings.differences(settings, "refit"):
-        raise UsageError(f"assign uses the saved model, so {flag(refused[0])} cannot change. Replay with it first.")
+    if refused := [name for kind in ("refit", "refuse") for name in guide.settings.differences(settings, kind)]:
+        raise UsageError(f"assign uses the saved model, so {flag(refused[0])} must stay as the state has it.")
     return msgspec.structs.replace(guide, settings=settings)
 
 
 def sessions_in(
-    logs: Iterable[str],
-    settings: Settings,
-    home: str = "",
-    *,
-    with_client: bool = False,
-    progress: Progress | None = None,
-) -> Iterator[tuple[Sessions, Names]]:
-    """Every session, with its verdict, in the order of their ends. The names hold until the next are given."""
+    logs: Iterable[str], settings: Settings, *, with_client: bool = False, progress: Progress | None = None
+) -> Iterator[tuple[Sessions, Names, str]]:
+    """Every session, with its verdict, in the order of their ends; names that hold until the next; the home host."""
     secret, sessionizer, names = secrets.randbits(63), Sessionizer(), Names()
-    source = Logs(logs, Marks(), Parser(settings, secret, home, keep_clients=with_client), secret, resumable=False)
+    parser = Parser(settings, secret, keep_clients=with_client)
+    source = Logs(logs, Marks(), parser, secret, resumable=False)
 
-    def joined(frames: list[Frame]) -> tuple[Sessions, Names]:
-        return Sessions.joined([frame.sessions for frame in frames]), names
+    def joined(frames: list[Frame]) -> tuple[Sessions, Names, str]:
+        return Sessions.joined([frame.sessions for frame in frames]), names, parser.settings.home
 
     for batch, clock in source.batches(progress):
         names.follow(batch.names, sessionizer.name_ids)
@@ -59,5 +55,5 @@ def assign(
     logs: Iterable[str], guide: Guide, *, with_client: bool = False, progress: Progress | None = None
 ) -> Iterator[list[dict[str, Any]]]:
     labeller = Labeller.of(guide, with_client=with_client)
-    for sessions, names in sessions_in(logs, guide.settings, guide.home, with_client=with_client, progress=progress):
+    for sessions, names, _ in sessions_in(logs, guide.settings, with_client=with_client, progress=progress):
         yield from labeller.rows(sessions, names)

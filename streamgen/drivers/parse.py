@@ -14,14 +14,14 @@ from streamgen.sources.passage import Passage
 from streamgen.sources.reading import Reader
 
 
-def parse(names: Iterable[str], settings: Settings, home: str = "") -> Iterator[list[dict[str, Any]]]:
-    parser, several_hosts = Parser(settings, 0, home), False
+def parse(names: Iterable[str], settings: Settings) -> Iterator[list[dict[str, Any]]]:
+    parser, several_hosts = Parser(settings, 0), False
     for name in logs_named(names):
         try:
             for rows in _rows(name, parser):
                 several_hosts = several_hosts or any(row["page"] and row["page"][0] != "/" for row in rows)
                 for row in rows if several_hosts else ():
-                    row["page"] = row["page"] and with_home(row["page"], parser.namer.home)
+                    row["page"] = row["page"] and with_home(row["page"], parser.settings.home)
                 yield rows
         except OSError as error:
             raise unreadable(error) from None

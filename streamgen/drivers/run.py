@@ -23,15 +23,16 @@ from streamgen.settings import Settings
 from streamgen.sources.identity import Marks
 from streamgen.state import checkpoint
 from streamgen.state.folder import Lock
-from streamgen.text import iso, printable
+from streamgen.text import DAY, iso, printable
 
 _LONGEST_NAME = 100
+_LOSS_TOLD_FOR = 7 * DAY
 
 
 class Run:
     """Without a folder it keeps nothing. `changes` are applied over the settings that the state remembers."""
 
-    def __init__(self, folder: Path | None, changes: Mapping[str, object]) -> None:
+    def __init__(self, folder: Path | None, changes: Mapping[str, object], *, reads_logs: bool = True) -> None:
         Settings().changed(changes)  # a mistake should not leave a folder behind
         self.folder = folder
         self.warnings: list[str] = []
@@ -39,11 +40,12 @@ class Run:
             self.lock = Lock(folder) if folder else None
             if self.lock:
                 self._held.callback(self.lock.close)
-            position = self._load(changes)
-            self.session_file = SessionFile(self.settings.sessions, position) if self.settings.sessions else None
-            if self.session_file:
+            self._position = self._load(changes)
+            self.session_file = None
+            if self.settings.sessions and reads_logs:
+                self.session_file = SessionFile(self.settings.sessions, self._position, folder)
                 self._held.callback(self.session_file.close)
-                if self.session_file.sync() != position:
+                if self.session_file.sync() != self._position:
                     self.save()
             self._held = self._held.pop_all()
 
@@ -72,7 +74,7 @@ class Run:
             return Position()
         guide: Guide | None = saved.part("guide", Guide | None)
         self.publication = Publication(saved.part("summary", dict), saved.part("urls", list), guide)
-        position: Position = saved.part("session_file", Position)
+        position: Position = saved.part("session_file", Position) if self.settings.sessions else Position()
         return position
 
     @property
@@ -80,7 +82,7 @@ class Run:
         return self.engine.settings
 
     def parser(self) -> Parser:
-        return Parser(self.settings, self.engine.secret, self.engine.home)
+        return Parser(self.settings, self.engine.secret)
 
     def record(self, closed: list[Sessions]) -> None:
         """Writes closed sessions to the session file. If that fails they are kept, for its next flush."""
@@ -89,7 +91,7 @@ class Run:
             if not findings.model and sum(map(len, closed)) >= FEWEST_SESSIONS:
                 self.publish(refit=False)  # a first model from what there is, rather than none
             guide = self.publication.guide
-            labeller = Labeller.of(guide) if guide else Labeller(None, [], self.engine.home, False, ())
+            labeller = Labeller.of(guide) if guide else Labeller(None, [], "", ())
             for sessions in closed:
                 for rows in labeller._replace(model=findings.model, ids=findings.ids).rows(sessions, self.engine.names):
                     self.session_file.add(rows)
@@ -107,9 +109,10 @@ class Run:
             "files": [],
             "checkpoint": self.saved_at,
         }
+        losses = [loss for noticed, loss in self.marks.losses if time.time() - noticed < _LOSS_TOLD_FOR]
         warnings = [
             *status["warnings"],
-            *self.marks.losses,
+            *losses,
             *self.warnings,
             *(more_status or {}).get("warnings", ()),
         ]
@@ -145,7 +148,7 @@ class Run:
         engine.names.prune(engine.name_ids())
         parts = self.parts({"checkpoint": now}) | {"marks": self.marks}
         try:
-            parts["session_file"] = self.session_file.sync() if self.session_file else Position()
+            parts["session_file"] = self.session_file.sync() if self.session_file else self._position
             parts["engine"] = msgspec.structs.replace(engine, settings=settings.remembered())
             checkpoint.save(self.folder, parts)
         except OSError as error:

@@ -33,19 +33,22 @@ Row = dict[str, Any]
 class Corpus(NamedTuple):
     visits: Visits  # in time order
     seen: int
+    home: str
 
     @classmethod
     def read(cls, logs: list[str], settings: Settings, limit: int) -> "Corpus":
         """People's sessions of several pages; past the limit, a uniform sample of them."""
         kept, table = Reservoir(Sessions.joined(), 0), dict[int, str]()
-        for sessions, names in sessions_in(logs, settings):
+        for sessions, names, home in sessions_in(logs, settings):
+            settings = settings.at_home(home)
             kept = Reservoir.merged([kept, FrameSummary.of(0, sessions, limit).teaching], limit)
             pages = np.unique(kept.sessions.views[:, VIEW_PAGE]).tolist()
             table = {page: table.get(page) or names([page])[0] for page in pages}
         ordered = kept.sessions.take(np.argsort(kept.sessions.facts[:, DUE], kind="stable"))
         visits = Visits.of_sessions(ordered, lambda pages: [table[page] for page in pages])
         # Each method's own default for min_time comes later, so that all are scored on the same sessions.
-        return cls(lessons(visits, np.ones(len(visits)), settings.changed({"method": "covisit"}))[0], kept.seen)
+        taught = lessons(visits, np.ones(len(visits)), settings.changed({"method": "covisit"}))[0]
+        return cls(taught, kept.seen, settings.home)
 
     def stratified(self, size: int, frame: float, rng: np.random.Generator) -> Array:
         """Rows drawn from each frame in proportion to its sessions."""
@@ -64,7 +67,7 @@ def _rounded(row: Row) -> Row:
 
 class _Bench:
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
-        self._corpus, self._visits, self._hierarchy = corpus, corpus.visits, Hierarchy(settings.categories)
+        self._corpus, self._visits, self._hierarchy = corpus, corpus.visits, Hierarchy.of(settings)
         self._validity = measures.Validity(self._visits, self._hierarchy)
         self._prediction = measures.Prediction(self._visits, settings.seed)
         self._rng = np.random.default_rng(settings.seed)
@@ -138,6 +141,7 @@ def evaluate(logs: list[str], changes: Mapping[str, object], *, sweep: bool = Fa
             f"Too little data: {len(corpus.visits)} sessions are people who saw several pages, and a comparison "
             f"takes {2 * FEWEST_SESSIONS}. `streamgen replay` says what became of the lines."
         )
+    settings = settings.at_home(corpus.home)
     bench, runs = _Bench(corpus, settings), []
     for method in [settings.method] if "method" in changes else CLUSTERERS:
         logging.getLogger("streamgen").info(f"Clustering {len(corpus.visits):,} sessions with {method}.")

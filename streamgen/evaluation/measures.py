@@ -32,7 +32,7 @@ class Validity:
         return self._similarity.relation(self._similarity.points(self._counts[rows]))
 
     def xie(self, labels: Array) -> float | None:
-        """Higher is better. None with under two clusters of two sessions."""
+        """Higher is better. None with under two clusters of two sessions, or with no spread at all."""
         medoids, spreads = [], []
         for cluster in np.flatnonzero(np.bincount(labels[labels >= 0]) > 1):
             members = np.flatnonzero(labels == cluster)
@@ -43,10 +43,10 @@ class Validity:
             squared_memberships = np.exp(-8 / self._gamma**2 * (squares - squares.min()))  # up to a common factor
             medoids.append(members[medoid])
             spreads.append(np.average(squares, weights=squared_memberships))
-        if len(medoids) < 2:
+        if len(medoids) < 2 or sum(spreads) < 1e-9:
             return None
         between = self._relation(np.array(medoids))(slice(0, len(medoids))) + np.eye(len(medoids))
-        return float(between.min(axis=1).mean() ** 2 * len(medoids) / max(sum(spreads), 1e-9))
+        return float(between.min(axis=1).mean() ** 2 * len(medoids) / sum(spreads))
 
 
 def nontrivial(visits: Visits, labels: Array, model: Model) -> float:

@@ -51,7 +51,7 @@ class Model(msgspec.Struct, frozen=True):
 def lessons(visits: Visits, weights: Array, settings: Settings) -> tuple[Visits, Array]:
     """The views and sessions that the settings let teach, with weights that average 1."""
     # Whoever reaches a goal would otherwise make a profile of their own, which converts at 100%.
-    goals, subtree = any_of(settings.goal), any_of([settings.subtree])
+    goals, subtree = any_of(settings.goal, settings), any_of([settings.subtree], settings)
     if settings.goal or settings.subtree or settings.drop_root or settings.shortest_view:
         wanted = [
             not (goals.match(url) or (settings.drop_root and url == ROOT))
@@ -74,7 +74,7 @@ def usage(visits: Visits, weights: Array, whole: Generalization, settings: Setti
 
 def generalize(visits: Visits, weights: Array, settings: Settings) -> tuple[Generalization, float | None]:
     """The generalization that the settings ask for, and for `usage` the threshold that it took."""
-    whole = Generalization.keeping(visits.urls, Hierarchy(settings.categories))
+    whole = Generalization.keeping(visits.urls, Hierarchy.of(settings))
     how, _, level = settings.generalization.partition(":")
     if how != "usage":
         return (whole.to_level(int(level)) if level else whole), None

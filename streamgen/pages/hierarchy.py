@@ -7,14 +7,19 @@ import msgspec
 
 from streamgen.pages.masking import DATE, with_id_patterns
 from streamgen.pages.patterns import pattern_regex
+from streamgen.settings import Settings
 
 ROOT = "/"
 
 
 class Hierarchy(msgspec.Struct, frozen=True, dict=True):
-    """Folders by default. With `categories`, a page hangs under the first category that matches it."""
+    """Folders by default. A page hangs under the first of `categories` that matches it, if any does."""
 
-    categories: tuple[tuple[str, str], ...] = ()
+    categories: tuple[tuple[str, str], ...] = ()  # a regular expression and a category path
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Hierarchy":
+        return cls(tuple((pattern_regex(pattern, settings), category) for pattern, category in settings.categories))
 
     def path(self, page: str) -> list[str]:
         """The nodes from level 2 down to the page itself. The root is level 1, and its path is empty."""
@@ -27,7 +32,7 @@ class Hierarchy(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _matcher(self) -> re.Pattern[str]:
-        rules = (f"(?P<rule{n}>{pattern_regex(pattern)})" for n, (pattern, _) in enumerate(self.categories))
+        rules = (f"(?P<rule{n}>{pattern})" for n, (pattern, _) in enumerate(self.categories))
         return re.compile("|".join(rules))
 
 

@@ -4,7 +4,7 @@ import re
 
 _ASSET_TYPES = """
     css js mjs map wasm swf class jar gif jpg jpeg jpe png apng svg svgz webp avif bmp tif tiff xbm xpm ico cur
-    woff woff2 ttf otf eot mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv webm ogg ogv wav au ra ram
+    woff woff2 ttf otf eot mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv webm ogg ogv wav ram
     xsl vtt zip gz tgz bz2 xz zst tar 7z rar exe dmg msi deb rpm apk iso gem whl webmanifest htc axd
 """
 ASSET_EXTENSIONS = frozenset(_ASSET_TYPES.split())
@@ -35,10 +35,13 @@ SERVICE_EXTENSIONS = frozenset(("xml", "rss", "atom", "rdf", "json"))
 SERVICE_QUERY = re.compile(rf"(?:^|&)(?:{'|'.join(SERVICE_KEYS)})=")
 # Doors that scanners try. People use some of them too, so they count only with other evidence.
 DOOR = re.compile(
-    r"/(?:wp-login|wp-signup|wp-admin|wp-config|vendor/phpunit"
+    r"/(?:wp-login|wp-signup|wp-comments-post|wp-admin|wp-config|vendor/phpunit"
     r"|(?<=^/)(?:administrator|admin\.php|phpmyadmin|pma|phpinfo\.php|cgi-bin/luci|manager/html|boaform))(?:[/.]|$)"
 )
-DOOR_QUERY = re.compile(r"option=com_(?:users?|registration)\b")
+DOOR_QUERY = re.compile(r"option=com_(?:users?&view=(?:login|regist)|registration)")
+INSIDE_DOOR = re.compile(r"/wp-admin\b")
+# Subjects such as Node.js and RSS look like files and feeds.
+SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/(?!file:|image:)[^/]+$")
 LOGIN = re.compile(r"/(?:log-?in|sign-?in|admin)(?:\.\w+)?$")
 # No browser fetches these, and no page links a person to them.
 FOR_MACHINES = re.compile(r"/(?:(?:wlwmanifest\.xml|xmlrpc\.php|thumbs\.db)$|(?<=^/)\.(?:env|git|svn|aws|ds_store)\b)")

@@ -14,14 +14,18 @@ MAX_NAME = 512  # characters; longer names are cut, so that tables of names stay
 # In the order in which they narrow a site down, which is their order in a name.
 ROUTING_KEYS = (
     *("option", "module", "mod", "controller", "route", "r", "post_type", "section", "task", "view"),
-    *("act", "action", "do", "cat", "category", "category_id", "catid", "cpath", "tag", "f", "board"),
+    *("act", "action", "do", "cat", "category", "category_id", "catid", "cpath", "path", "tabid", "tag", "f", "board"),
     *("main_page", "page", "pagename", "page_id", "pageid", "title", "q", "p", "t", "topic", "showtopic"),
     *("article", "article_id", "product", "product_id", "products_id", "id"),
 )
 # Short keys mean many things, so they route only on a site's front script.
 _ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task"}
 _SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")
-_ROUTE = re.compile(r"[\w./:@(),'+ -]{1,300}")
+_NO_ROUTE = re.compile(r'[<>"{}\\]|\.\./|://')  # what scanners try
+_TAKES_PRIVATE_QUERIES = re.compile(
+    r"/(?:search|find|(?:wp-)?log-?in|sign-?in|auth|reset|verify|confirm|activate|unsubscribe)(?:\.\w+)?$",
+    re.IGNORECASE,
+)
 _ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*://([^/?#]*)")
 _INDEX = re.compile(r"(?:index|default)\.(?:s?html?|php|aspx?|jsp|cgi)", re.IGNORECASE)
 _UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.")
@@ -75,13 +79,21 @@ def _decoded(text: str) -> str:
     return printable(re.sub("[\udc80-\udcff]", lambda match: f"%{ord(match[0]) & 255:02X}", text))
 
 
-class Namer:
-    """Names pages. Those of the `home` host are kept as bare paths, and others as `host/path`."""
+def same_site(host: str, other: str) -> bool:
+    return host.removeprefix("www.") == other.removeprefix("www.")
 
-    def __init__(self, settings: Settings, home: str = "") -> None:
-        self.home = home
+
+def routing_keys(settings: Settings) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*ROUTING_KEYS, *sorted(key.lower() for key in settings.routing_key)]))
+
+
+class Namer:
+    """Names pages. Those of the home host are kept as bare paths, and others as `host/path`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._home = settings.home
         self._chosen_keys = {key.lower() for key in settings.routing_key}
-        self.routing_keys = tuple(dict.fromkeys([*ROUTING_KEYS, *sorted(self._chosen_keys)]))
+        self._keys = routing_keys(settings)
         self._rewrites = [(re.compile(rule.rpartition(" ")[0]), rule.rpartition(" ")[2]) for rule in settings.rewrite]
 
     def page(self, host: str, path: str, query: str) -> str:
@@ -91,35 +103,36 @@ class Namer:
         for pattern, replacement in self._rewrites:
             name = pattern.sub(replacement, name)
         name = masked(name if name.startswith("/") else "/" + name)[:MAX_NAME]
-        return name if host in ("", self.home) else host + name
+        return host + name if host and not same_site(host, self._home) else name
 
     def asked(self, url: str) -> str:
         """The name of a page that a query gives as a path, as `host/path`, or as a whole URL."""
         host, path, query = split_target(url)
         first, slash, rest = path.partition("/")
-        if not host and first and (first == self.home or (self.home and slash and "." in first)):
+        if not host and first and self._home and (first == self._home or (slash and "." in first)):
             host, path = first, "/" + rest
-        return self.page(host_name(host) if self.home else "", path, query)
+        return self.page(host_name(host) if self._home else "", path, query)
 
     def _routing(self, path: str, query: str) -> str:
         pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
-        given = {key.lower(): value for key, _, value in pairs}
-        on_script = bool(_SCRIPT.search(path))
+        given = {unquote(key).lower(): value for key, _, value in pairs}
+        on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)
         kept = []
-        for key in self.routing_keys:
-            if not given.get(key):
-                continue
-            value = _decoded(given[key])
-            if key in self._chosen_keys:
+        for key in filter(given.get, self._keys):
+            value = _decoded(given[key][: 8 * MAX_NAME].replace("+", " "))
+            routes = not private and not _NO_ROUTE.search(value) and _routes(key, value, on_script)
+            if routes or key in self._chosen_keys:
                 kept.append(f"{key}={value.replace('&', '%26')}")
-            elif _ROUTE.fullmatch(value) and _routes(key, value, on_script):
-                kept.append(f"{key}={value}")
         return "?" + "&".join(kept) if kept else ""
 
 
 def _routes(key: str, value: str, on_script: bool) -> bool:
     if key == "q":  # Drupal's route; otherwise what somebody searched for
         return on_script and bool(re.fullmatch(r"[a-z]+(?:/[\w-]+)+", value))
-    if key in ("page", "p") and value.isdigit():  # elsewhere it only turns the pages of a list
+    if key == "path":  # OpenCart's categories; otherwise somebody's file
+        return value.replace("_", "").isdigit()
+    if key == "p" and not on_script:
+        return False
+    if key == "page" and value.isdigit():  # elsewhere it only turns the pages of a list
         return on_script
     return on_script or key not in _ONLY_ON_SCRIPTS

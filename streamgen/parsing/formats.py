@@ -6,7 +6,7 @@ from functools import cached_property
 from streamgen.errors import UsageError
 from streamgen.parsing import fields
 from streamgen.parsing.layouts import JsonLayout, TextLayout, text_layout
-from streamgen.parsing.log_format import json_keys, template_of, unquoted, visitor_names
+from streamgen.parsing.log_format import json_keys, quirks_of, template_of, unquoted, visitor_names
 from streamgen.settings import Settings
 
 _ENTRY = '[{time}] "{request}" {status} {_} "{referrer}" "{agent}" "{forwarded}"'
@@ -40,7 +40,7 @@ _JSON_KEYS = {
     "x-forwarded-for xff",
     "host": "request.host RequestHost ClientRequestHost host http_host vhost authority server_name",
     "request": "request",
-    "method": "request.method RequestMethod ClientRequestMethod request_method method",
+    "method": "request.method RequestMethod ClientRequestMethod request_method method verb",
     "url": "request.uri RequestPath ClientRequestURI ClientRequestPath request_uri url uri path",
     "query": "args query_string query",
     "status": "DownstreamStatus EdgeResponseStatus status status_code response_code",
@@ -81,10 +81,11 @@ def formats_for(settings: Settings) -> list[Format]:
     """The formats to try, in order."""
     log_format = unquoted(settings.log_format)
     if log_format and not log_format.startswith("{"):
-        return [Format("the given format", template_of(log_format, settings.visitor_field))]
+        template = template_of(log_format, settings.visitor_field)
+        return [Format("the given format", template, quirks=quirks_of(log_format))]
     keys = {role: paths.split() for role, paths in _JSON_KEYS.items()}
     keys["visitor"] = visitor_names(settings.visitor_field)
-    given = json_keys(log_format)
+    given = json_keys(log_format, settings.visitor_field)
     for mapping in settings.json_field:
         role, _, path = mapping.partition("=")
         if role not in fields.ROLES or not path:
@@ -97,5 +98,5 @@ def formats_for(settings: Settings) -> list[Format]:
         *(Format(name, template.replace("{user", user), None, quirks) for name, template, quirks in _TEXT_FORMATS),
         Format("W3C", quirks=fields.W3C),
         Format("IIS without its header", _IIS_DEFAULT, quirks=fields.W3C),
-        Format("JSON", keys=keys, quirks=fields.JSON_ESCAPES),
+        Format("JSON", keys=keys, quirks=fields.JSON_ESCAPES | quirks_of(log_format)),
     ]

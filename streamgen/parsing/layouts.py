@@ -11,9 +11,9 @@ from streamgen.compiled import STRIDE, slot_of
 from streamgen.parsing import fields, scanner
 from streamgen.parsing.json_scanner import MAX_NESTING, key_hash, locate_json
 
-_ROLES = fields.ROLES | {"body": fields.BODY, "_": fields.IGNORED}
+_ROLES = fields.ROLES | {"body": fields.BODY, "_": fields.IGNORED, "list": fields.IGNORED}
 _ESSENTIAL = {fields.TIME, fields.STATUS, fields.REQUEST, fields.TARGET, fields.CLIENT, fields.BODY}
-_FIELD = re.compile(r'("?)\{([a-z_]+)(\*?)(\d?)\}\1')
+_FIELD = re.compile(rf'("?)\{{({"|".join(_ROLES)})(\*?)(\d?)\}}\1')
 
 
 def padded(text: bytes) -> Array:
@@ -52,7 +52,7 @@ class TextLayout:
             elif match[3]:
                 shape = scanner.BEFORE_QUOTE if template.startswith('"{', following) else scanner.TEXT
             else:
-                shape = scanner.LIST if role in (fields.CLIENT, fields.FORWARDED) else scanner.WORD
+                shape = scanner.LIST if match[2] in ("client", "forwarded", "list") else scanner.WORD
             steps.append([role, shape, *self._literal(template[match.end() : following]), int(match[4] or 0)])
         self.roles = {step[0] for step in steps}
         essential = _ESSENTIAL if fields.CLIENT in self.roles else _ESSENTIAL | {fields.FORWARDED}

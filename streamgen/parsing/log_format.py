@@ -4,28 +4,27 @@ import re
 import shlex
 
 from streamgen.errors import UsageError
+from streamgen.parsing.fields import HOST_IN_TARGET, PORT_AFTER_CLIENT
 
-# Header and variable names, in lower case with underscores.
-_HEADERS = {
-    "referer": "referrer",
-    "user_agent": "agent",
-    "host": "host",
-    **dict.fromkeys(("x_forwarded_for", "x_real_ip", "cf_connecting_ip", "true_client_ip"), "forwarded"),
+# The nginx variables of each role, best first. Apache's directives are translated into them.
+_VARIABLES = {
+    "client": ("remote_addr", "proxy_protocol_addr", "realip_remote_addr"),
+    "forwarded": (
+        *("http_x_forwarded_for", "proxy_add_x_forwarded_for", "http_cf_connecting_ip"),
+        *("http_true_client_ip", "http_x_real_ip"),
+    ),
+    "host": ("host", "http_host", "server_name"),
+    "time": ("time_iso8601", "time_local", "msec"),
+    "request": ("request",),
+    "method": ("request_method",),
+    "url": ("request_uri", "uri", "document_uri"),
+    "query": ("args", "query_string"),
+    "status": ("status",),
+    "referrer": ("http_referer",),
+    "agent": ("http_user_agent",),
 }
-_NGINX = {
-    **dict.fromkeys(("remote_addr", "realip_remote_addr", "proxy_protocol_addr"), "client"),
-    **dict.fromkeys(("time_iso8601", "msec", "time_local"), "time"),
-    **dict.fromkeys(("request_uri", "uri", "document_uri"), "url"),
-    **dict.fromkeys(("args", "query_string"), "query"),
-    **dict.fromkeys(("host", "server_name"), "host"),
-    "proxy_add_x_forwarded_for": "forwarded",
-    "request": "request",
-    "request_method": "method",
-    "status": "status",
-    **{f"http_{name}": role for name, role in _HEADERS.items()},
-}
-_APACHE = {"h": "client", "a": "client", "r": "request", "m": "method", "U": "url", "q": "query"}
-_APACHE |= {"s": "status", "v": "host", "V": "host"}
+_APACHE = {"h": "realip_remote_addr", "a": "remote_addr", "r": "request", "m": "request_method", "U": "uri"}
+_APACHE |= {"q": "args", "s": "status", "v": "server_name", "V": "host"}
 _W3C = {
     "date": "date",
     "time": "time",
@@ -44,6 +43,8 @@ _W3C = {
 
 _NGINX_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 _APACHE_DIRECTIVE = re.compile(r"%[!\d,<>]*(?:\{([^}]*)\})?[<>]?(\^?[a-zA-Z%])")
+_WHOLE_URL = re.compile(r"(?:\$scheme://)?\$(?:host|http_host|server_name)\$request_uri")
+_WITH_PORT = re.compile(r"(\$remote_addr|%[ah]):(?:\$remote_port|%\{remote\}p)")
 _READABLE_TIME = re.compile(r"(?:%F|%Y.%m.%d|%d.%[bh].%Y).(?:%T|%H:%M:%S|%X)(?:Z| ?%z| ?%Z)?|%s|[mu]?sec")
 
 
@@ -65,24 +66,34 @@ def w3c_template(directive: str, visitor_field: str) -> str:
 def unquoted(pasted: str) -> str:
     """The format itself, from a whole `LogFormat` or `log_format` directive or just its quoted part."""
     text = pasted.strip()
-    if re.match(r"log_format\s", text) or text.startswith("'"):
+    if re.match(r"(?:#.*\n\s*)*log_format\s", text) or text.startswith("'"):
         try:
-            words = shlex.split(text.rstrip(";").replace("\\t", "\t"))
+            words = shlex.split(text.rstrip(";").replace("\\t", "\t"), comments=True)
         except ValueError as error:
             raise UsageError(f"--log-format cannot be read: {error}.") from None
-        parts = words[2:] if words[0] == "log_format" else words
-        return "".join(part for part in parts if not part.startswith("escape="))
+        parts = words[2:] if words[:1] == ["log_format"] else words
+        return "".join(part for part in parts if not part.startswith("escape=")).removesuffix(";")
     directive = re.fullmatch(r'(?i:LogFormat\s+)?"((?:[^"\\]|\\.)*)"(?:\s+\w+)?', text.replace("\\\n", ""))
     return (directive[1] if directive else text).replace('\\"', '"').replace("\\t", "\t")
 
 
-def json_keys(log_format: str) -> dict[str, list[str]]:
-    """The key of each role, in a format that writes JSON."""
-    keys: dict[str, list[str]] = {}
-    for key, role in re.findall(r'"([^"]+)"\s*:\s*"?\[?\{(\w+)', _translated(log_format, "")):
-        if role != "_":
-            keys.setdefault(role, []).append(key)
+def json_keys(log_format: str, visitor_field: str) -> dict[str, list[str]]:
+    """The key path of each role, in a format that writes JSON."""
+    keys, parents = {}, list[str]()
+    template = _translated(log_format, visitor_field)
+    for key, role, opens in re.findall(r'"([^"]+)"\s*:\s*(?:"?\[?\{(\w+)\d?\}\]?"?|(\{)|"[^"]*")|\}', template):
+        if opens:
+            parents.append(key)
+        elif not key:
+            del parents[-1:]
+        elif role not in ("", "_", "list"):
+            keys[role] = [".".join([*parents, key])]
     return keys
+
+
+def quirks_of(log_format: str) -> int:
+    signs = (HOST_IN_TARGET, _WHOLE_URL), (PORT_AFTER_CLIENT, _WITH_PORT)
+    return sum(quirk for quirk, sign in signs if sign.search(log_format))
 
 
 def template_of(log_format: str, visitor_field: str) -> str:
@@ -92,16 +103,10 @@ def template_of(log_format: str, visitor_field: str) -> str:
     # Text that strangers choose may hold the separator, so it ends only where the whole literal follows.
     template = re.sub(r'(?<!")\{(agent|request)\}', r"{\1*}", template)
     template = re.sub(r'(?<!")\{(_|visitor)\}(?= \[)', r"{\1*}", template)
-    while (joined := re.sub(r"\{_\}\{_\}", "{_}", template)) != template:
-        template = joined
+    template = re.sub(r"(?:\{_\}){2,}", "{_}", template)
     if re.search(r"\{\w+\*?\d?\}\{\w", template):
         raise UsageError("--log-format has two fields with nothing between them, so they cannot be told apart.")
-    needs = {
-        "time": "time",
-        "status": "status",
-        "request": "request|url",
-        "client": "client|forwarded|visitor",
-    }
+    needs = {"time": "time", "status": "status", "request": "request|url", "client": "client|forwarded|visitor"}
     if missing := [name for name, roles in needs.items() if not re.search(rf"\{{(?:{roles})", template)]:
         raise UsageError(
             f"--log-format has no field for the {' or the '.join(missing)}. Paste the LogFormat or "
@@ -111,33 +116,36 @@ def template_of(log_format: str, visitor_field: str) -> str:
 
 
 def _translated(log_format: str, visitor_field: str) -> str:
-    visitor = {name.lower() for name in visitor_names(visitor_field)}
-    if visitor_field.startswith("cookie:"):
-        visitor.add("cookie_" + visitor_field[7:].lower())
+    """Where several variables could fill a role, the best one does."""
+    text = _WITH_PORT.sub(r"\1", log_format)
+    text = _WHOLE_URL.sub("$request_uri", text) if _NGINX_VARIABLE.search(text) else _as_nginx(text)
+    present = [(one or other).lower() for one, other in _NGINX_VARIABLE.findall(text)]
+    visitor = [name.lower() for name in visitor_names(visitor_field)]
+    variables = _VARIABLES | {"visitor": ("cookie_" + visitor_field.removeprefix("cookie:").lower(), *visitor)}
+    roles = {next((name for name in names if name in present), ""): role for role, names in variables.items()}
 
-    def named(name: str) -> str:
-        name = name.lower().replace("-", "_")
-        return "visitor" if name in visitor else _NGINX.get(name, "_")
+    def field(match: re.Match[str]) -> str:
+        name = (match[1] or match[2]).lower()
+        role = roles.pop(name, "list" if name.startswith("upstream_") else "_")
+        holds_its_separator = (role, name) == ("time", "time_local") and text.startswith(" ", match.end())
+        return "{time1}" if holds_its_separator else f"{{{role}}}"
 
-    def nginx(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
-        spaced = name == "time_local" and log_format.startswith(" ", match.end())
-        return "{time1}" if spaced else f"{{{named(name)}}}"
+    return _NGINX_VARIABLE.sub(field, text)
 
-    def apache(match: re.Match[str]) -> str:
+
+def _as_nginx(log_format: str) -> str:
+    def variable(match: re.Match[str]) -> str:
         argument, letter = match[1] or "", match[2]
         if letter == "t":
             return _apache_time(argument, log_format[match.end() : match.end() + 1])
         prefix = {"i": "http_", "C": "cookie_", "u": "remote_user", "e": "", "n": ""}.get(letter)
-        role = _APACHE.get(letter, "_") if prefix is None else named(prefix + argument)
-        return "%" if letter == "%" else f"{{{role}}}"
+        name = _APACHE.get(letter, "_") if prefix is None else re.sub(r"\W", "_", prefix + argument) or "_"
+        return "%" if letter == "%" else "${realip_remote_addr}" if argument == "c" else f"${{{name}}}"
 
-    if _NGINX_VARIABLE.search(log_format):
-        return _NGINX_VARIABLE.sub(nginx, log_format)
-    # Fractions and the zone are written as directives of their own, but are part of the one time.
+    # A date, a time, its fraction and its zone can be directives of their own, but are one field.
     log_format = re.sub(r"\}t[.,]%\{[mu]sec_frac\}t", "}t", log_format)
-    log_format = re.sub(r"\}t( ?)%\{%z\}t", r"\1%z}t", log_format)
-    return _APACHE_DIRECTIVE.sub(apache, log_format)
+    log_format = re.sub(r"\}t([ T:]?)%\{(?=%[^}]*\}t)", r"\1", log_format)
+    return _APACHE_DIRECTIVE.sub(variable, log_format)
 
 
 def _apache_time(pattern: str, following: str) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.pages.naming import Namer, host_name, name_id, split_target
+from streamgen.pages.naming import name_id
 from streamgen.parsing import fields, values, verdicts
 from streamgen.parsing.addresses import CDN_NETWORKS, PRIVATE_NETWORKS, count_proxies, network_table
-from streamgen.parsing.judging import TargetJudge, agent_id, is_declared_robot, source_name
+from streamgen.parsing.judging import TargetJudge, address_of, agent_id, is_declared_robot, source_name
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.lines import Lines, Workspace
 from streamgen.parsing.recognition import Dialect, Recognizer
@@ -24,6 +24,7 @@ from streamgen.settings import Settings, seconds
 from streamgen.text import iso, quoted_line
 
 _ADDRESSES_CHECKED = 128  # in each batch
+_HOSTS_CHECKED = 1000
 _QUARTER_HOUR = 900  # zones change their offset only at these
 
 
@@ -61,13 +62,12 @@ def key_of_visitor(client: str, agent: str | None, secret: int) -> int:
 class Parser:
     """Serves any number of files, from one thread. `keep_clients` makes a hit's source its client."""
 
-    def __init__(self, settings: Settings, secret: int, home: str = "", *, keep_clients: bool = False) -> None:
-        self.namer = Namer(settings, home)
-        self._settings = settings
+    def __init__(self, settings: Settings, secret: int, *, keep_clients: bool = False) -> None:
+        self.settings = settings
         self._keep_clients = keep_clients
         self._lateness = int(seconds(settings.lateness))
-        self._recognizer = Recognizer(settings, secret, self.namer.routing_keys)
-        self._judge = TargetJudge(settings, self.namer)
+        self._recognizer = Recognizer(settings, secret)
+        self._judge = TargetJudge(settings)
         self._workspace = Workspace()
         self._proxies = network_table([*PRIVATE_NETWORKS, *CDN_NETWORKS, *settings.trusted_proxy])
         since = settings.moment(settings.since) if settings.since else NO_TIME
@@ -83,13 +83,14 @@ class Parser:
         """Reads a chunk of whole lines. Its runs stop short of lines that the clock cannot judge yet."""
         lines = self._workspace.load(chunk)
         directives = self._recognizer.read(lines, dialect)
-        if self._settings.timezone != "UTC":
+        if self.settings.timezone != "UTC":
             self._localize(lines)
-        if self._targets.full or self._sources.full:
-            self._forget_names()
         if self._agents.full:
             self._agents = Verdicts()
-        target_of, agent_of = self._judge_targets(lines), self._judge_agents(lines)
+        agent_of = self._judge_agents(lines)
+        if (not self.settings.home and self._choose_home(lines)) or self._targets.full or self._sources.full:
+            self._forget_names()
+        target_of = self._judge_targets(lines)
         tables = self._targets.table, target_of, self._agents.table, agent_of
         verdicts.decide(lines.values, lines.outcomes, *tables, self._period)
         parsed = Parsed(
@@ -119,13 +120,14 @@ class Parser:
         )
         batch = Batch(rows[:written].copy(), counts, self.names, run.begins, run.ends, rows[missing:].copy())
         batch.formats = tuple(filter(None, parsed.dialect.forms.values()))
-        batch.home = self.namer.home
+        batch.home = self.settings.home
         outcomes = lines.outcomes[run.start : run.stop]
         if counts[hits.MALFORMED]:
             line = lines.raw(run.start + int(np.argmax(outcomes == hits.MALFORMED)))
             batch.first_unread = quoted_line(line) or "(a line of over 1 MiB)"
         views = run.start + np.flatnonzero(outcomes[: 8 * _ADDRESSES_CHECKED] == hits.VIEW)[:_ADDRESSES_CHECKED]
-        views = views[lines.values[values.QUIRKS, views] & values.NAMED_VISITOR == 0]
+        named = lines.values[values.QUIRKS, views] & values.NAMED_VISITOR != 0
+        batch.has_named_visitors, views = bool(named.any()), views[~named]
         batch.addresses = count_proxies(lines.text, lines.spans, views, self._proxies), len(views)
         return batch
 
@@ -157,7 +159,7 @@ class Parser:
         local = (lines.outcomes == hits.VIEW) & (quirks & (values.ZONELESS | fields.W3C) == values.ZONELESS)
         quarters, index = np.unique(times[local].clip(EARLIEST, LATEST) // _QUARTER_HOUR, return_inverse=True)
         walls = (datetime.fromtimestamp(quarter * _QUARTER_HOUR, UTC) for quarter in quarters.tolist())
-        offsets = [wall.timestamp() - wall.replace(tzinfo=self._settings.zone).timestamp() for wall in walls]
+        offsets = [wall.timestamp() - wall.replace(tzinfo=self.settings.zone).timestamp() for wall in walls]
         times[local] -= np.array(offsets, np.int64)[index]
 
     def _named(self, name: str) -> int:
@@ -171,21 +173,23 @@ class Parser:
         if len(new):
             hosts, targets, queries = (lines.texts(new, role) for role in (fields.HOST, fields.TARGET, fields.QUERY))
             in_target = (lines.values[values.QUIRKS, new] & fields.HOST_IN_TARGET != 0).tolist()
-            if not self.namer.home and (any(hosts) or any(in_target)):
-                self._choose_home(hosts, targets, in_target)
             judged = map(self._judge.judge, hosts, (target or "" for target in targets), queries, in_target)
             self._targets.add([(outcome, signals, self._named(page)) for outcome, signals, page in judged])
         return found
 
-    def _choose_home(self, hosts: list[str | None], targets: list[str | None], in_target: list[bool]) -> None:
-        """The host with the most URLs. The choice shows nowhere, but lets a log without hosts share its pages."""
-        names = Counter(
-            host_name(host or (split_target(target or "")[0] if inside else ""))
-            for host, target, inside in zip(hosts, targets, in_target, strict=True)
-        )
-        wanted = [*map(host_name, self._settings.host), *(name for name, _ in names.most_common())]
-        self.namer.home = next(filter(None, wanted), "")
-        self._judge = TargetJudge(self._settings, self.namer)
+    def _choose_home(self, lines: Lines) -> bool:
+        """The host that answers most. It shows nowhere, but lets a log without hosts share its pages."""
+        rows = np.arange(0, len(lines), max(len(lines) // _HOSTS_CHECKED, 1))
+        rows = rows[(lines.outcomes[rows] == hits.VIEW) & (lines.values[values.CODE, rows] < 400)]
+        in_target = lines.values[values.QUIRKS, rows] & fields.HOST_IN_TARGET != 0
+        if not in_target.any() and (lines.spans[rows, fields.HOST, 0] < 0).all():
+            return False
+        targets = (target or "" for target in lines.texts(rows, fields.TARGET))
+        addresses = map(address_of, lines.texts(rows, fields.HOST), targets, in_target.tolist())
+        hosts = Counter(host for host, _, _ in addresses if host and self._judge.wants(host))
+        self.settings = self.settings.at_home(max(hosts, key=hosts.__getitem__, default=""))
+        self._judge = TargetJudge(self.settings)
+        return bool(self.settings.home)
 
     def _judge_agents(self, lines: Lines) -> Array:
         found, new = self._agents.look_up(lines.values[values.AGENT_KEY], lines.outcomes, hits.CLOCK)

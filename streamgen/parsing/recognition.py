@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from itertools import pairwise
+from urllib.parse import quote
 
 import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.pages.kinds import SERVICE_KEYS
+from streamgen.pages.naming import routing_keys
 from streamgen.parsing import fields
 from streamgen.parsing.addresses import PRIVATE_NETWORKS, network_table
 from streamgen.parsing.formats import ENVELOPES, JSON_MAKERS, Format, formats_for
@@ -34,12 +36,12 @@ class Dialect:
 class Recognizer:
     """Lines that a file's known formats cannot read are tried in the others, so a format may change."""
 
-    def __init__(self, settings: Settings, secret: int, routing_keys: tuple[str, ...]) -> None:
+    def __init__(self, settings: Settings, secret: int) -> None:
         self._formats = formats_for(settings)
         self._visitor_field = settings.visitor_field
         self._secret = secret
         self._trusted = network_table([*PRIVATE_NETWORKS, *settings.trusted_proxy])
-        keys = [key.encode() for key in (*routing_keys, *SERVICE_KEYS)]
+        keys = [spelling.encode() for key in (*routing_keys(settings), *SERVICE_KEYS) for spelling in (key, quote(key))]
         self._query_keys = key_table(hash_query_key(padded(key), len(key)) for key in keys)
         name = settings.visitor_field[7:] if settings.visitor_field.startswith("cookie:") else ""
         logged_alone = any(mark in unquoted(settings.log_format) for mark in (f"cookie_{name}", f"{{{name}}}C"))

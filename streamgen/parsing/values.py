@@ -38,7 +38,9 @@ GET, SUBMIT, OTHER = range(3)
 # Bits of QUIRKS, beside the format's own.
 ZONELESS = 1 << 8
 NAMED_VISITOR = 1 << 9
+DROPPED_QUERY = 1 << 10
 
+_LETTER_H = ord("h")
 _GET, _PUT, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"PUT", b"POST", b"HTTP/"))
 
 
@@ -142,12 +144,14 @@ def _read_referrer(text: Array, spans: Array, row: int) -> tuple[int, int]:
     start, end = _span(spans, row, REFERRER)
     if _is_blank(text, start, end):
         return (hits.EMPTY_REFERRER if start >= 0 else 0), 1
+    on_the_web = text[start] == _LETTER_H  # not an app
     start = min(find(text, start, end, COLON, COLON) + 3, end)
     while start < end and (text[start] == SLASH or text[start] == fields.BACKSLASH):  # JSON may write \/\/
         start += 1
     stop = find(text, start, end, SLASH, QUESTION)
     _set_span(spans, row, REFERRER, start, stop)
-    return hits.HAS_REFERRER | (hits.FOLLOWS_LINKS if end - stop > 1 else 0), hash_bytes(text, start, stop, 0) | 1
+    kind = hits.FOLLOWS_LINKS if end - stop > 1 else hits.FORGED_REFERRER if stop == end and on_the_web else 0
+    return hits.HAS_REFERRER | kind, hash_bytes(text, start, stop, 0) | 1
 
 
 @kernel
@@ -187,10 +191,14 @@ def read_values(
         if code < 0 or 0 < code < 100:
             continue
 
-        if spans[row, TARGET, 0] < 0:
-            if spans[row, REQUEST, 0] < 0:
-                continue
+        # The request line is what was asked for. Another field may hold what the server made of it.
+        start, end = _span(spans, row, REQUEST)
+        if start >= 0 and text[start] == SLASH:
+            _set_span(spans, row, TARGET, start, end)
+        elif start >= 0 and (spans[row, TARGET, 0] < 0 or find(text, start, end, SPACE, SPACE) < end):
             _split_request(text, spans, row)
+        elif spans[row, TARGET, 0] < 0:
+            continue
         start, end = _span(spans, row, METHOD)
         word = word_at(text, start) & ~(-1 << 8 * (end - start)) if 0 < end - start <= 4 else 0
         verb = GET if word == _GET or start < 0 else SUBMIT if word in (_POST, _PUT) else OTHER
@@ -223,6 +231,8 @@ def read_values(
         start, end = (mark + 1, end) if mark < end else _span(spans, row, QUERY)
         if end - start > 1 and _matters(text, start + (text[start] == QUESTION), end, query_keys):
             key = hash_bytes(text, start, end, key)
+        elif end - start > 1:
+            line_quirks |= DROPPED_QUERY
         start, end = _span(spans, row, HOST)
         values[TARGET_KEY, row] = (hash_bytes(text, start, end, key) if start >= 0 else key) | 1
 

@@ -127,7 +127,9 @@ def gather(
             continue
         target, code, verb = target_of[row], columns[values.CODE, row], columns[values.VERB, row]
         time, flags = columns[values.TIME, row], targets[target, SIGNALS]
-        if (code == 404 or code == 410) and verb == values.GET and targets[target, ID]:
+        # `/?author=9` can be missing while `/`, its name, is not.
+        exact = verb == values.GET and not columns[values.QUIRKS, row] & values.DROPPED_QUERY
+        if (code == 404 or code == 410) and exact and targets[target, ID]:
             missing -= 1
             rows[missing, hits.TIME] = time
             rows[missing, hits.PAGE] = targets[target, ID]
@@ -137,7 +139,8 @@ def gather(
             flags &= ~hits.PROBES
         if not 200 <= code < 400 or verb == values.OTHER:
             flags &= ~_GOALS
-        if verb == values.SUBMIT:
+        let_in = outcome == hits.VIEW and flags & (hits.AT_DOOR | hits.AT_FORM) == hits.AT_DOOR
+        if verb == values.SUBMIT or let_in:
             flags |= hits.SUBMITS
         if outcome == hits.VIEW:
             flags |= columns[values.TRAITS, row]

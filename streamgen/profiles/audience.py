@@ -12,6 +12,7 @@ from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits, cluster_means
 from streamgen.pages.hierarchy import ROOT
 from streamgen.pages.masking import DATE, SESSIONS_TO_SHOW_AN_ID, with_id_patterns
+from streamgen.pages.naming import with_home
 
 # Slightly under 1, so that a site's only profile, which equals the site, still has telling pages.
 _SITE_DISCOUNT = 0.9
@@ -42,14 +43,20 @@ def tellingness(support: Array, site: Array) -> Array:
 
 
 class Audience:
-    def __init__(self, visits: Visits, weights: Array, model: Model) -> None:
+    def __init__(self, visits: Visits, weights: Array, model: Model, home: str) -> None:
         self.labels, self.fit, _ = model.assign(visits)
         self.model = model
         self.weights = weights
         self.size = len(model.centres)
         self.visits = _fit_to_show(visits)
         self.tree = Generalization.keeping(self.visits.urls, model.generalization.hierarchy)
+        elsewhere = np.array([not url.startswith("/") for url in visits.urls])
+        # A default server answers to any name, so a stray one does not make a site of several hosts.
+        self.shown_home = home if elsewhere[visits.pages].mean() >= 0.01 else ""
         self._means = cluster_means(self.labels, weights, self.size)
+
+    def shown(self, page: str) -> str:
+        return with_home(page, self.shown_home)
 
     def supports(self, seen: csr_array) -> tuple[Array, Array]:
         """The part of each profile's sessions, and of all sessions, that has each column."""
@@ -110,14 +117,14 @@ class Audience:
         for profile in np.argsort(-self.shares, kind="stable").tolist():
             # Of nodes that tell the same, the deepest says most. A bare id pattern says nothing.
             score = tellingness(support[profile], site) * (1 + 1e-3 * self.tree.depths)
-            names = [name for name in (_short(self.tree.nodes[node]) for node in largest(score, 30)) if name]
+            names = list(filter(None, (_short(self.shown(self.tree.nodes[node])) for node in largest(score, 30))))
             title = names[0] if names else "home" if self.shares[profile] else "no recent visits"
             for name in names[1:]:
                 if title not in titles:
                     break
                 if name not in title:
                     title += " + " + name.rpartition("/")[2]
-            titles[profile] = title
+            titles[profile] = f"{title} ({profile + 1})" if title in titles else title
         return titles
 
 

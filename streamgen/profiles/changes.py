@@ -8,6 +8,7 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.text import DAY, HOUR, iso
 
+WEEK = 7 * DAY
 _CONVINCING = 12  # a log-likelihood ratio; chance passes it about once in a million tests
 _SUDDEN, _MARKED = 4.0, 1.6  # ratios of shares
 _DAYS_BACK = (1, 2, 3, 5, 7, 10, 14, 18, 21, 25, 28, 35, 49, 70, 91, 182, 364)  # whole, so that the daily cycle cancels
@@ -82,8 +83,15 @@ class Timeline:
                 self._stands_for @ (inside & side) / n for side, n in ((before, days_before), (after, days))
             )
             grew = shift.after >= _MARKED * shift.before and later >= 1.25 * earlier
-            if grew or (shift.before >= _MARKED * shift.after and earlier >= 1.25 * later):
+            moved = grew or (shift.before >= _MARKED * shift.after and earlier >= 1.25 * later)
+            if moved and not self._as_a_week_ago(inside, shift):
                 yield shift
+
+    def _as_a_week_ago(self, inside: Array, shift: Shift) -> bool:
+        if shift.since - WEEK < self._start - HOUR or self.now - shift.since >= WEEK:
+            return False
+        then = self.share(inside, (self.times >= shift.since - WEEK) & (self.times < self.now - WEEK))
+        return abs(then - shift.after) < abs(then - shift.before)
 
 
 def _strongest(shifts: Iterator[Shift]) -> Shift | None:

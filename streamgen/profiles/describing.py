@@ -1,6 +1,5 @@
 """Profiles and the site's hierarchy as plain data, in terms of the original pages."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -35,8 +34,8 @@ def _median(values: Array, weights: Array) -> int:
 
 
 class Describer:
-    def __init__(self, audience: Audience, sessions: Sessions, names: NameLookup, shown: Callable[[str], str]) -> None:
-        self._audience, self._sessions, self._names, self._shown = audience, sessions, names, shown
+    def __init__(self, audience: Audience, sessions: Sessions, names: NameLookup) -> None:
+        self._audience, self._sessions, self._names, self._shown = audience, sessions, names, audience.shown
         self._visits = audience.visits
         self._supports, self._site = audience.supports(self._visits.seen)
 

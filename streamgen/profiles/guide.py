@@ -41,8 +41,7 @@ def verdicts(model: Model, ids: list[str], visits: Visits) -> Iterator[dict[str,
 
 class Guide(msgspec.Struct, frozen=True, dict=True):
     settings: Settings
-    home: str
-    several_hosts: bool
+    shown_home: str  # empty where the site has one host
     model: Model
     ids: list[str]
     titles: list[str]
@@ -54,15 +53,15 @@ class Guide(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _namer(self) -> Namer:
-        return Namer(self.settings, self.home)
+        return Namer(self.settings)
 
     def _shown(self, page: str) -> str:
-        return with_home(page, self.home if self.several_hosts else "")
+        return with_home(page, self.shown_home)
 
     def names(self, urls: list[str]) -> list[str]:
         """The pages that a query's URLs name. Where the site has one host, any host means that one."""
         pages = map(self._namer.asked, urls)
-        return list(pages) if self.several_hosts else [page[page.find("/") :] for page in pages]
+        return list(pages) if self.shown_home else [page[page.find("/") :] for page in pages]
 
     def classify(self, pages: list[str]) -> dict[str, Any]:
         verdict = next(verdicts(self.model, self.ids, Visits.of_pages([pages])))

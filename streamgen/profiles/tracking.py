@@ -9,11 +9,12 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from streamgen.arrays import Array, lengths_of
 from streamgen.profiles.audience import Audience
-from streamgen.profiles.changes import Shift, Timeline
+from streamgen.profiles.changes import WEEK, Shift, Timeline
 from streamgen.sessions.hits import NO_TIME
-from streamgen.text import HOUR, iso
+from streamgen.text import DAY, HOUR, iso
 
 MAX_EVENTS = 1000
+_SWINGS_KEPT = 8
 _MAX_RETIRED = 200
 _SAME_INTEREST = 0.5  # the cosine of two signatures
 _RETIRED_HANDICAP = 0.8
@@ -32,6 +33,15 @@ class Identity(msgspec.Struct):
     seen_at: int = NO_TIME
     seen_after: int = 0  # sessions
     steady_since: int = NO_TIME  # no trend looks further back, so that one change is told once
+    swings: list[Shift] = msgspec.field(default_factory=list)  # the latest trends, told or not
+
+    def repeats_weekly(self, shift: Shift) -> bool:
+        """A busy site's sample is shorter than a week, so only memory can tell a weekend from news."""
+        return any(
+            abs(old.before - shift.before) + abs(old.after - shift.after) < abs(shift.after - shift.before)
+            and any(abs(shift.since - old.since - weeks * WEEK) < 2 * DAY for weeks in (1, 2, 3, 4))
+            for old in self.swings
+        )
 
 
 class Tracker(msgspec.Struct):
@@ -114,7 +124,12 @@ class _Review:
         if identity.stage == "confirmed":
             shift = self._timeline.trend(members, identity.steady_since)
             if shift and not self._shelters_another(members):
-                self._raise("growing" if shift.after > shift.before else "fading", key, label, shift)
+                kind = "growing" if shift.after > shift.before else "fading"
+                if identity.repeats_weekly(shift):
+                    identity.steady_since = self._timeline.now
+                else:
+                    self._raise(kind, key, label, shift)
+                identity.swings = [*identity.swings[-_SWINGS_KEPT:], shift]
         elif np.count_nonzero(members & self._close) >= _MEMBERS_TO_CONFIRM:
             stage, identity.stage, identity.peak = identity.stage, "confirmed", 0.0
             rise = self._timeline.rise(members & self._close)

@@ -55,12 +55,15 @@ def why_no_profiles(result: Json) -> str:
     lines, sessions = result["lines"], result["sessions"]
     if not lines["read"]:
         return "No profiles: there are no lines to read; the log is empty."
+    if not lines["pages"] and "filter" in lines["skipped"]:
+        return "No profiles: --host, --include, --exclude, --since or --until filters out every page view."
     if not lines["pages"]:
         return "No profiles: no line is a page view. `streamgen parse` shows why each is skipped."
     return (
         f"No profiles yet: too little data. Of {sessions['closed'] + sessions['open']:,} sessions, "
         f"{result['teaching']:,} are people who saw two pages or more, "
-        "and it takes at least 15 that the settings let teach."
+        "and it takes at least 15. "
+        "Goal pages, and what --subtree, --drop-root, --min-pages and --min-time leave out, do not count."
     )
 
 

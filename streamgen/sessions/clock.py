@@ -16,8 +16,9 @@ LATEST = 7_258_118_400  # 2200
 
 # What follows the lines at hand.
 MORE = 0  # more lines, now
-PAUSE = 1  # perhaps more, later
-END = 2  # nothing
+PAUSE = 1  # perhaps more, in a moment
+LONG_PAUSE = 2  # perhaps more, but only a lone line that is days off is worth the wait
+END = 3  # nothing
 
 
 @called
@@ -48,7 +49,7 @@ def follow_clock(
     """Marks strays and fills `due`, until the clock goes back or a line cannot be judged yet.
 
     Returns where it stopped, the clock at the first line and at the last, and whether to call again from
-    there. `now`, the wall's time, helps to judge a last line, which has none after it.
+    there. `now`, the wall's time, helps to judge the last lines, which have few after them.
     """
     begins, previous_late = NO_TIME, False
     for row in range(start, len(times)):
@@ -65,7 +66,8 @@ def follow_clock(
             seen, back = _look_ahead(times, outcomes, row, clock, lateness)
             far = clock != NO_TIME and abs(time - clock) > DAY
             unsure = not back and seen < LOOK_AHEAD
-            if unsure and (after == MORE or (after == PAUSE and far and not seen and abs(time - now) > DAY)):
+            waits = after == PAUSE or (after == LONG_PAUSE and far and not seen)
+            if unsure and (after == MORE or (waits and clock != NO_TIME and abs(time - now) > lateness)):
                 return row, begins, clock, False
             if time < clock:
                 if far and not previous_late and (back == 1 or not seen):
@@ -78,7 +80,7 @@ def follow_clock(
                     return row, begins, clock, True
                 else:
                     clock = time
-            elif (back and (far or clock == NO_TIME)) or (far and not seen and time > now + DAY):
+            elif (back and (far or clock == NO_TIME)) or (far and unsure and clock <= now + DAY < time):
                 outcomes[row] = CLOCK
                 continue
             elif not back:

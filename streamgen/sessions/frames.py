@@ -81,6 +81,11 @@ class Framer(msgspec.Struct):
             self.habits = self.habits * 0.5 ** (added[robots.ALL] / _HABIT_MEMORY) + added
             yield Bounds(end, self.habits * (not settings.keep_robots), int(added[robots.ALL]))
 
+    def judged(self, closed: Sessions, settings: Settings) -> Sessions:
+        """With verdicts by the habits so far, for sessions that cannot wait for their frame."""
+        habits = self.habits + robots.habit_marks(self.waiting).sum(axis=1)
+        return robots.with_verdicts(closed, habits * (not settings.keep_robots))
+
     def hold(self, closed: Sessions) -> None:
         self.waiting = Sessions.joined([self.waiting, closed])
         due = self.waiting.facts[:, DUE]

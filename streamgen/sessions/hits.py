@@ -28,9 +28,11 @@ EMPTY_REFERRER = 1 << 10
 MECHANICAL = 1 << 11  # did what no person does
 AUTOMATED = 1 << 12  # of a session: the verdict
 LOADS_STYLE = 1 << 13  # a style sheet or a script
-SUBMITS = 1 << 14  # a form, or an API call
-FIRST_GOAL = 16  # each goal has a bit, from this one up
-FIRST_WATCHED_GOAL = 32  # and another on every page view, since sessions older than a goal say nothing of it
+SUBMITS = 1 << 14  # a form or an API call, or shows otherwise that it has logged in
+AT_FORM = 1 << 15  # asked for a door's form
+FORGED_REFERRER = 1 << 16  # one without even a slash, which no browser sends
+FIRST_GOAL = 24  # each goal has a bit, from this one up
+FIRST_WATCHED_GOAL = 40  # and another on every page view, since sessions older than a goal say nothing of it
 
 LATE_SALT = 0x3C6EF372FE94F82A  # keeps late hits out of sessions that may have closed already
 NO_TIME = -(2**62)
@@ -59,4 +61,5 @@ class Batch:
     formats: tuple[str, ...] = ()
     first_unread: str = ""  # the first malformed line, masked
     addresses: tuple[int, int] = (0, 0)  # of some page views: how many came from a proxy, of how many
+    has_named_visitors: bool = False
     home: str = ""  # the host whose pages are named by their bare paths

@@ -26,7 +26,7 @@ def with_mechanical_marked(sessions: Sessions) -> Sessions:
     at_doors_only = sessions.having(hits.AT_DOOR) & ~sessions.having(hits.READS_CONTENT)
     blatant = sessions.having(hits.MECHANICAL | hits.PROBES) | (~assets & at_doors_only)
     # Someone who really logs in sends the form. A crawler only follows the link to it.
-    blatant |= sessions.having(hits.AT_DOOR) & ~sessions.having(hits.SUBMITS | hits.LOADS_ICON)
+    blatant |= sessions.having(hits.AT_FORM) & ~sessions.having(hits.SUBMITS | hits.LOADS_ICON)
     # Browser extensions fetch robots.txt too, but then the visit has assets and follows links.
     blatant |= sessions.having(hits.READS_ROBOTS_TXT) & ~(assets & sessions.having(hits.FOLLOWS_LINKS))
     long = np.flatnonzero(sessions.lengths >= _SHORTEST_JUDGED)
@@ -80,7 +80,8 @@ def with_verdicts(sessions: Sessions, habits: Array) -> Sessions:
     automated |= unreferred & (sessions.facts[:, DISTINCT] > 1) & (no_assets | _hurried(sessions))
     # Every page needs the style sheets, so a few visits that load them are enough: the rest may be robots.
     if usual(WITH_STYLE, PLAUSIBLE, 0.1) or usual(WITH_ASSETS, PLAUSIBLE, 0.5):
-        automated |= no_assets & (unreferred | sessions.having(hits.AT_DOOR) | ~sessions.having(hits.READS_CONTENT))
+        suspect = sessions.having(hits.AT_DOOR | hits.FORGED_REFERRER) | ~sessions.having(hits.READS_CONTENT)
+        automated |= no_assets & (unreferred | suspect)
         # A person whose browser has the assets cached still follows links from page to page.
         enough = np.where(sessions.having(hits.HAS_REFERRER | hits.EMPTY_REFERRER), 4, _SHORTEST_JUDGED)
         automated |= no_assets & ~sessions.having(hits.FOLLOWS_LINKS) & (sessions.lengths >= enough)

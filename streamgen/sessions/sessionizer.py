@@ -27,6 +27,7 @@ from streamgen.sessions.hits import (
     no_hits,
 )
 from streamgen.settings import Settings, seconds
+from streamgen.text import DAY
 
 _WORTH_A_SWEEP = 120_000  # hits
 
@@ -49,6 +50,7 @@ class Sessionizer(msgspec.Struct):
     clock: int = NO_TIME
     latest: int = NO_TIME  # the furthest that the clock has been; it is behind that during a backfill
     reached: int = NO_TIME  # the furthest that any one log has come since the clock last went back
+    jumped_from: int = NO_TIME
     closed: int = 0
     closed_early: int = 0
     open: int = 0  # at the last sweep
@@ -64,6 +66,8 @@ class Sessionizer(msgspec.Struct):
         return NO_TIME != clock < self.watermark(settings)
 
     def advance(self, clock: int) -> None:
+        if NO_TIME != self.latest < clock - DAY:
+            self.jumped_from = self.latest
         self.clock = max(self.clock, clock)
         self.latest = max(self.latest, clock)
 
@@ -71,7 +75,7 @@ class Sessionizer(msgspec.Struct):
         """Takes a batch that no other log has lines before, after which every log has reached `clock`."""
         if self.is_behind(batch.begins, settings):
             yield self._framed(self.rewind(batch.begins, settings), settings, END_OF_TIME)
-        self.advance(batch.begins)
+        self.advance(min(batch.begins, clock))
         self.add(batch.hits, settings)
         self.advance(clock)
         self.reached = max(self.reached, batch.ends)
@@ -112,8 +116,11 @@ class Sessionizer(msgspec.Struct):
     def rewind(self, clock: int, settings: Settings) -> Sessions:
         """Starts a backfill. Sessions that are open at the latest time wait for the clock to come back."""
         self.clock = self.latest
-        closed = self.close(settings)
+        # Carrying on from before a jump means that the server's clock was wrong, and will not come back.
+        excursion = abs(clock - self.jumped_from) < DAY and self.latest - clock > DAY
+        closed = self.close(settings, everything=excursion)
         self.clock = self.reached = clock
+        self.latest = clock if excursion else self.latest
         return closed
 
     def copy(self) -> "Sessionizer":

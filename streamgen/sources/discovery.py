@@ -9,9 +9,11 @@ from functools import lru_cache
 
 from streamgen.errors import StreamgenError
 
+_OF_A_STATE = re.compile(r"state\.(?:(?:\w+\.)?msgpack|new|link)|lock|streamgen\.sock")
+
 
 def expand(name: str) -> list[str]:
-    """The files at a path, in a folder at any depth, or matching a glob. Hidden ones are left out."""
+    """The files at a path, in a folder at any depth, or matching a glob. Hidden ones, and a state's, are left out."""
     if "://" in name:
         import fsspec  # slow to import
 
@@ -24,7 +26,7 @@ def expand(name: str) -> list[str]:
             files += sorted(filter(os.path.isfile, glob.glob(glob.escape(path) + "/**", recursive=True)))
         elif os.path.exists(path):
             files.append(path)
-    return files
+    return [path for path in files if path == name or not _OF_A_STATE.fullmatch(os.path.basename(path))]
 
 
 def logs_named(names: Iterable[str]) -> list[str]:

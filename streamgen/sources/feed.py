@@ -9,12 +9,12 @@ from streamgen.parsing.fields import MAX_LINE
 from streamgen.parsing.parser import Parser
 from streamgen.parsing.recognition import Dialect
 from streamgen.sessions import clock
-from streamgen.sessions.hits import HEADER, Batch
+from streamgen.sessions.hits import HEADER, NO_TIME, Batch
 from streamgen.sources.identity import HEAD_BYTES, HEAD_LINES, Mark, Marks, digest, extended_head
 from streamgen.sources.reading import Reader, RewrittenError
 
 CHUNK = 1 << 22
-_PATIENCE = 10  # seconds that a live log's last line, if days ahead, waits for the next
+_PATIENCE, _LONG_PATIENCE = 1.5, 10  # seconds that a jump at a live log's end waits for the next lines
 
 
 class _Piece(NamedTuple):
@@ -45,6 +45,8 @@ class Feed:
         self.reader: Reader | None = None
         self.covered = False  # all of it has been read under another name
         self.damage = ""
+        self.waits = live  # for the lines after a jump
+        self.taken_at = 0.0  # when it last gave dated lines
         self.inode = 0  # if set, no other file will do
         self.chunk_size = CHUNK
         self._marks, self._parser, self._secret = marks, parser, secret
@@ -83,6 +85,8 @@ class Feed:
         )
         mark.clock, mark.archive_size = piece.batch.ends, 0
         mark.passed_over = False
+        if piece.batch.begins != NO_TIME:
+            self.taken_at = time.monotonic()
         mark.understood |= bool(piece.batch.outcomes[:HEADER].any())
         return piece.batch
 
@@ -154,7 +158,7 @@ class Feed:
             parsed = self._parser.parse(chunk, self._dialect, mark.clock, after, int(time.time()))
             if parsed.runs:
                 break
-            if after == clock.PAUSE:
+            if after in (clock.PAUSE, clock.LONG_PAUSE):
                 self._held_since = self._held_since or time.monotonic()
                 return
             size *= 4  # the clock must see further
@@ -172,5 +176,7 @@ class Feed:
     def _what_follows(self, reader: Reader, size: int) -> int:
         if not reader.at_end:
             return clock.MORE if size <= 2 * CHUNK else clock.END
-        waited = self._held_since and time.monotonic() - self._held_since > _PATIENCE
-        return clock.PAUSE if self.live and not waited and not reader.compressed else clock.END
+        waited = time.monotonic() - self._held_since if self._held_since else 0
+        if not self.waits or reader.compressed or waited > _LONG_PATIENCE:
+            return clock.END
+        return clock.LONG_PAUSE if waited > _PATIENCE else clock.PAUSE

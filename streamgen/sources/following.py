@@ -12,6 +12,7 @@ import stat
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
 from streamgen.parsing.parser import Parser
@@ -20,6 +21,7 @@ from streamgen.sources.discovery import expand, rotated_siblings
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import Marks
 from streamgen.sources.merging import merged
+from streamgen.sources.pace import Pace
 from streamgen.sources.reading import RewrittenError
 from streamgen.text import iso
 
@@ -52,6 +54,8 @@ class Follower:
         self._files: dict[Inode, _Followed] = {}
         self._paths: list[str] = []
         self._problems: dict[str, str] = {}
+        self._unhindered_at = time.monotonic()
+        self.pace = Pace(parser.settings, watermark)
         self._rearranged = True
         self.caught_up = False
         self.sighted = False  # a log is new to the marks, and they should be saved
@@ -72,10 +76,22 @@ class Follower:
         if ready is None:
             return
         try:
-            yield from merged(ready)
+            for batch, clock in merged(ready):
+                yield batch, self.pace.held_back(batch, clock, self._named())
         except (RewrittenError, OSError):
             return  # the next survey meets it again, and deals with it
-        self.caught_up = not any(path in self._problems and os.path.exists(path) for path in self._paths)
+        if not any(path in self._problems and os.path.isfile(path) for path in self._paths):
+            self._unhindered_at = time.monotonic()
+            self.caught_up = True
+        else:  # an unreadable log may hold earlier lines, but cannot stop the clock for good
+            self.caught_up = time.monotonic() - self._unhindered_at > _MOVED_GRACE
+
+    def _named(self) -> list[Feed]:
+        return [followed.feed for followed in self._files.values() if not followed.listed.rotated_from]
+
+    def now(self, reached: int) -> int:
+        """The logs' time, once they are at their ends."""
+        return self.pace.tick(reached, self._named())
 
     def survey(self) -> list[Feed] | None:
         """The feeds that have lines to give, or None if files moved meanwhile."""
@@ -107,7 +123,8 @@ class Follower:
         for name in self._names:
             self._paths += expand(name) or ([] if glob.has_magic(name) or os.path.isdir(name) else [name])
         listing: dict[Inode, _Listed] = {}
-        siblings = rotated_siblings(self._paths)
+        self._paths = [path for path in self._paths if path != self._parser.settings.sessions]
+        siblings = [*rotated_siblings(self._paths), *self._behind_links()]
         for path, origin in [*((path, "") for path in self._paths), *siblings]:
             try:
                 found = os.stat(path)
@@ -119,7 +136,17 @@ class Follower:
                 listing.setdefault(
                     (found.st_dev, found.st_ino), _Listed(path, origin, (found.st_size, found.st_mtime_ns))
                 )
+            elif not origin:
+                self._problems[path] = "is not a regular file, so it cannot be followed"
         return listing
+
+    def _behind_links(self) -> Iterator[tuple[str, str]]:
+        """Where each symlink points and last pointed, and what rotation has made of those."""
+        for link in filter(os.path.islink, self._paths):
+            target, known = os.path.realpath(link), self._marks.targets.get(link, [])
+            if target not in known[-1:]:
+                known = self._marks.targets[link] = [*known[-1:], target]
+            yield from ((path, link) for path in (*known, *(path for path, _ in rotated_siblings(known))))
 
     def _take_in(self, listing: dict[Inode, _Listed]) -> None:
         for inode, listed in listing.items():
@@ -148,6 +175,7 @@ class Follower:
         if followed.asleep:
             return False
         feed, origin = followed.feed, followed.listed.rotated_from
+        feed.waits = listed and not origin
         known = feed.mark is not None
         if feed.attach() and feed.mark and not known and not feed.mark.offset:
             self.sighted = True
@@ -179,20 +207,25 @@ class Follower:
                 *(path for path in self._marks.watched if path in self._paths or os.path.exists(path)),
                 *new,
             ]
+            self._marks.targets = {
+                link: old for link, old in self._marks.targets.items() if link in self._marks.watched
+            }
             self.sighted = True
         if not self._rearranged or self._problems:
             return
         self._rearranged = False
         held = {id(followed.feed.mark) for followed in self._files.values()}
         for mark in self._marks.all():
-            if mark.following in self._paths and id(mark) not in held:
+            # A name that a glob no longer finds has mostly just expired, unless it was in use at the last stop.
+            was_live = NO_TIME != self._watermark <= mark.clock and any(fnmatch(mark.following, n) for n in self._names)
+            if (mark.following in self._paths or was_live) and id(mark) not in held:
                 when = f" ({iso(mark.clock)})" if mark.clock != NO_TIME else ""
                 loss = (
-                    f"{mark.following} was truncated or replaced, and no rotated copy was found. "
+                    f"{mark.following} was truncated, replaced or removed, and no rotated copy was found. "
                     f"Any lines after byte {mark.offset:,}{when} are lost."
                 )
                 logging.getLogger("streamgen").warning(loss)
-                self._marks.losses = [*self._marks.losses[1 - _LOSSES_KEPT :], loss]
+                self._marks.losses = [*self._marks.losses[1 - _LOSSES_KEPT :], (time.time(), loss)]
                 mark.following = ""
 
     def warnings(self) -> list[str]:

@@ -51,7 +51,8 @@ class Mark(msgspec.Struct, eq=False):
 class Marks(msgspec.Struct):
     by_first_line: dict[int, list[Mark]] = msgspec.field(default_factory=dict)
     watched: list[str] = msgspec.field(default_factory=list)  # paths whose rotated siblings have been seen
-    losses: list[str] = msgspec.field(default_factory=list)
+    targets: dict[str, list[str]] = msgspec.field(default_factory=dict)  # the last two of each symlink
+    losses: list[tuple[float, str]] = msgspec.field(default_factory=list)  # each with when it was noticed
 
     def all(self) -> list[Mark]:
         return [mark for marks in self.by_first_line.values() for mark in marks]
