@@ -15,6 +15,10 @@ from benchmarks import inputs
 from benchmarks.timing import cost, latencies, rate, row, streamgen
 from replay_logs.formats import FORMATS, rendered
 from replay_logs.generate import DAY, START, traffic
+from streamgen.drivers.logs import Logs
+from streamgen.parsing.parser import Parser
+from streamgen.settings import Settings
+from streamgen.sources.identity import Marks
 
 _DUCKDB = r"""
 import duckdb, sys
@@ -40,25 +44,33 @@ def replay(folder: Path, _real: list[Path]) -> None:
         row("  DuckDB, sessions only", rate(lines, theirs), f"ratio {theirs.seconds / ours.seconds:.1f}")
 
 
+def _reading_seconds(log: Path) -> float:
+    began = time.perf_counter()
+    for _ in Logs([str(log)], Marks(), Parser(Settings(), 1), 1, resumable=False).batches():
+        pass
+    return time.perf_counter() - began
+
+
 def formats(folder: Path, _real: list[Path]) -> None:
-    """Time per byte in each format and compression, less the time to start."""
-    start, plain = streamgen("replay", inputs.days(folder, 1, 1000), runs=3).seconds, 0.0
+    """Reading alone in each format, since the rest does not depend on it; then whole replays of each source."""
+    plain = 0.0
     for form in FORMATS:
-        log = inputs.days(folder, 3, 700_000, form)
-        spent = streamgen("replay", log, runs=3)
-        each = (spent.seconds - start) / log.stat().st_size
+        log = inputs.days(folder, 1, 1_000_000, form)
+        seconds = min(_reading_seconds(log) for _ in range(4))
+        each = seconds / log.stat().st_size
         plain = plain or each
-        row(f"replay, {form}", spent, f"{each / plain:.2f} times combined's time per byte")
-        if form != "combined":
-            log.unlink()
+        speed = f"{inputs.line_count(log) / seconds / 1e6:.1f}M lines/s"
+        row(f"reading {form}", speed, f"{each / plain:.2f} times combined's time per byte")
+        log.unlink()
     log = inputs.days(folder, 7, 285_000)
     lines = inputs.line_count(log)
+    row("replay, plain", rate(lines, streamgen("replay", log)))
     for extension in ("gz", "zst", "xz", "bz2"):
         packed = Path(f"{log}.{extension}")
         if not packed.exists():
             with (
                 log.open("rb") as source,
-                xopen(packed, "wb", compresslevel=1 if extension == "xz" else None) as target,
+                xopen(packed, "wb", compresslevel=1) as target,
             ):
                 shutil.copyfileobj(source, target)
         row(f"replay, .{extension}", rate(lines, streamgen("replay", packed)))

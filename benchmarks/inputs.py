@@ -40,20 +40,10 @@ def write(path: Path, parts: Iterable[bytes]) -> Path:
 
 
 def days(folder: Path, count: int, lines_a_day: int, form: str = "combined") -> Path:
-    """One day's traffic, repeated under later dates."""
+    """One day's traffic, repeated under later dates. Only Apache-style dates can be repeated."""
 
     def parts() -> Iterable[bytes]:
         text = rendered(one_day(lines_a_day), form)
-        if form != "combined":
-            yield text
-            yield from (
-                rendered(
-                    (request._replace(time=request.time + day * DAY) for request in one_day(lines_a_day)),
-                    form,
-                )
-                for day in range(1, count)
-            )
-            return
         for day in range(count):
             yield text.replace(b"[31/Mar/2025", time.strftime("[%d/%b/%Y", time.gmtime(START + day * DAY)).encode())
 

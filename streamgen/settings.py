@@ -265,10 +265,10 @@ def _read_categories(path: str) -> tuple[tuple[str, str], ...]:
     rules: list[tuple[str, str]] = []
     for number, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
         cells = [cell.strip() for cell in row if cell.strip()]
-        is_rule = bool(cells) and bool(re.match(r"[\w.:/-]*[/*]", cells[0]))
+        is_rule = bool(cells) and bool(re.match(r"[/*]|https?://|[\w-]+\.[\w.-]+/", cells[0]))
         if not cells or cells[0].startswith("#") or not (rules or is_rule):  # blank, comment or heading
             continue
-        if not is_rule or len(cells) != 2 or not cells[1].strip("/"):
+        if not is_rule or len(cells) < 2 or not cells[1].strip("/"):
             raise UsageError(f"{path}, line {number}: write a URL pattern and a category, as /cs/*,Science/CS")
         rules.append((cells[0], cells[1].strip("/")))
     if not rules:

@@ -62,6 +62,8 @@ def test_input_that_gives_no_profiles_is_explained(content, code, said, tmp_path
         ("replay a.log --config typo.toml", 2, "Did you mean timeout?"),
         ("replay a.log --config a.log", 2, "TOML"),
         ("replay a.log --hierarchy typo.toml", 2, "no rule"),
+        ("replay a.log --hierarchy swapped.csv", 2, "no rule"),
+        ("replay a.log --since 2025-02-01 --until 2025-01-01", 2, "before"),
         ("replay a.log -o out.pdf", 2, ".html"),
         ("replay a.log -o nowhere/out.html", 1, "folder"),
         ("replay a.log --state a.log/state", 1, "Cannot keep a state"),
@@ -74,6 +76,7 @@ def test_input_that_gives_no_profiles_is_explained(content, code, said, tmp_path
 )
 def test_a_mistake_gets_one_plain_message(words, code, said, tmp_path):
     write(tmp_path / "a.log", [view(0)])
+    (tmp_path / "swapped.csv").write_text("Growing/Advice,/guides\n")
     (tmp_path / "typo.toml").write_text('timeuot = "5m"\n')
     done = command(*words.split(), code=code, cwd=tmp_path)
     assert said in done.stderr and not done.stdout

@@ -18,7 +18,7 @@ from streamgen.sessions.hits import NO_TIME
 from streamgen.settings import seconds
 from streamgen.sources.following import Follower
 
-_POLL = 0.5  # seconds between looks when nothing wakes the loop
+_POLL = 1  # seconds between looks when nothing wakes the loop
 _BREATH = 0.02  # and at least, so that a busy log is read in batches
 _TURN = 0.1  # of reading before the status is brought up to date
 
@@ -45,7 +45,7 @@ class Ingestion:
         self._wake, self._stop = threading.Event(), threading.Event()
         self._requests: queue.SimpleQueue[tuple[Naming | None, Future[dict[str, Any]]]] = queue.SimpleQueue()
         self._sweeping, self._publishing = _Chore(0, 0.1), _Chore(1, 0.03)
-        self._ticking, self._saving = _Chore(1, 0.004), _Chore(seconds(run.settings.checkpoint_every), 0.2)
+        self._ticking, self._saving = _Chore(1, 0.002), _Chore(seconds(run.settings.checkpoint_every), 0.2)
         self._troubles: dict[str, str] = {}
         self._published = self._saved = self._progress()
         self._fit_when_caught_up, self._started_with = True, run.engine.tally.read

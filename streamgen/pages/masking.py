@@ -36,7 +36,7 @@ def _segment_pattern(segment: str) -> str:
 
 def _ids_replaced(text: str) -> str:
     host, *segments = text.split("/")
-    return "/".join([host, *("{id}" if part.isdecimal() else _segment_pattern(part) for part in segments)])
+    return "/".join([host, *["{id}" if part.isdecimal() else _segment_pattern(part) for part in segments]])
 
 
 def with_id_patterns(page: str) -> str:

@@ -119,7 +119,7 @@ class Parser:
             *(verdicts.no_recent_visitors(), counts, rows),
         )
         batch = Batch(rows[:written].copy(), counts, self.names, run.begins, run.ends, rows[missing:].copy())
-        batch.formats = tuple(filter(None, parsed.dialect.forms.values()))
+        batch.formats = tuple(dict.fromkeys(filter(None, parsed.dialect.forms.values())))
         batch.home = self.settings.home
         outcomes = lines.outcomes[run.start : run.stop]
         if counts[hits.MALFORMED]:

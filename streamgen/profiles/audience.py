@@ -53,6 +53,7 @@ class Audience:
         elsewhere = np.array([not url.startswith("/") for url in visits.urls])
         # A default server answers to any name, so a stray one does not make a site of several hosts.
         self.shown_home = home if elsewhere[visits.pages].mean() >= 0.01 else ""
+        self._page_nodes = self.tree.targets(self.visits.urls)
         self._means = cluster_means(self.labels, weights, self.size)
 
     def shown(self, page: str) -> str:
@@ -94,14 +95,14 @@ class Audience:
         nodes = largest(support[profile] * own, _SIGNATURE_SIZE)
         # A folder is named only where its pages are too many to name, or it would claim whatever comes there later.
         below = np.bincount(self.tree.parents[nodes], support[profile, nodes], len(site))
-        is_page = np.isin(nodes, self.tree.targets(self.visits.urls))
+        is_page = np.isin(nodes, self._page_nodes)
         return [self.tree.nodes[node] for node in nodes[is_page | (below[nodes] < support[profile, nodes])]]
 
     def pages_under(self, nodes: list[str]) -> Array:
         """Which URLs are at or under any of the nodes."""
         wanted = set(nodes)
         marked = np.array([name in wanted for name in self.tree.nodes], np.float32)
-        inside: Array = (self.tree.ancestry @ marked)[self.tree.targets(self.visits.urls)] > 0
+        inside: Array = (self.tree.ancestry @ marked)[self._page_nodes] > 0
         return inside
 
     def part_on(self, pages: Array) -> Array:

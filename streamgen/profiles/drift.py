@@ -11,6 +11,7 @@ SESSIONS_A_FRAME = 600  # that are looked at
 _FRAMES = 3
 _FIT_HISTORY = 2000  # sessions
 _LEAST_SURGE = 0.025  # of the sessions; a busy site has small ones all the time
+_LEAST_FALL = 0.05  # in the mean fit; a model always fits its own sample a little better than new sessions
 _FALSE_ALARMS = 1e-4  # a frame, over all its pages
 
 
@@ -60,7 +61,8 @@ class DriftWatch(msgspec.Struct):
 
     def _fits_worse(self) -> bool:
         latest = min(sum(sessions for sessions, _ in self.recent), len(self.fits) // 2)
-        if latest < 30 or self.fits[:-latest].mean() - self.fits[-latest:].mean() < 4 * self.fits.std() / latest**0.5:
+        fall = self.fits[:-latest].mean() - self.fits[-latest:].mean() if latest >= 30 else 0
+        if fall < _LEAST_FALL or fall < 4 * self.fits.std() / latest**0.5:
             return False
         # river takes most of a second to import, and its objects cannot be saved: replay the history on suspicion.
         from river.drift import ADWIN
