@@ -30,7 +30,7 @@ for _command in (*learning.COMMANDS, *querying.COMMANDS):
 def _tune_process() -> None:
     # Reading and learning have a thread each; BLAS's own threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.00005)  # the reader needs the interpreter briefly between kernels, and should not wait
     gc.set_threshold(100_000)  # collections during imports cost a tenth of a second, and find nothing
     with suppress(ValueError, OSError):
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

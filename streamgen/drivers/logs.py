@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import TypeVar
 
 from streamgen.errors import StreamgenError
 from streamgen.parsing.parser import Parser
@@ -17,38 +16,43 @@ from streamgen.sources.identity import Mark, Marks
 from streamgen.sources.merging import merged
 from streamgen.sources.reading import RewrittenError
 
-Item = TypeVar("Item")
+Timed = tuple[Batch, int]  # with the clock that every log has then reached
 Progress = Callable[[int, int], None]  # bytes read and in all; 0 in all if that is unknown
 
 _STILL_WRITTEN = 60  # seconds since a file changed
-_AHEAD = 48  # batches
+_AHEAD, _HITS_A_PLACE = 128, 8192  # about a million hits, so that reading goes on during a fit
 
 
-def ahead(items: Iterable[Item], depth: int) -> Iterator[Item]:
-    """The same items, made on another thread while the caller is busy with earlier ones."""
-    handed: queue.Queue[tuple[Item] | BaseException | None] = queue.Queue(depth)
-    abandoned = threading.Event()
+def ahead(batches: Iterable[Timed]) -> Iterator[Timed]:
+    """The same batches, made on another thread while the caller is busy with earlier ones."""
+    handed: queue.SimpleQueue[Timed | BaseException | None] = queue.SimpleQueue()
+    room, abandoned = threading.Semaphore(_AHEAD), threading.Event()
+
+    def size(item: Timed) -> int:
+        return min(1 + len(item[0].hits) // _HITS_A_PLACE, _AHEAD)
 
     def make() -> None:
         try:
-            for item in items:
-                handed.put((item,))
+            for item in batches:
+                for _ in range(size(item)):
+                    room.acquire()
                 if abandoned.is_set():
                     return
+                handed.put(item)
             handed.put(None)
         except BaseException as error:
             handed.put(error)
 
     threading.Thread(target=make, daemon=True).start()
     try:
-        while result := handed.get():
-            if isinstance(result, BaseException):
-                raise result
-            yield result[0]
+        while item := handed.get():
+            if isinstance(item, BaseException):
+                raise item
+            room.release(size(item))
+            yield item
     finally:
         abandoned.set()
-        while not handed.empty():
-            handed.get()
+        room.release(_AHEAD)
 
 
 def is_growing(name: str) -> bool:
@@ -87,15 +91,15 @@ class Logs:
         self._sizes = [os.path.getsize(name) if os.path.isfile(name) else 0 for name in files]
         self.read = 0  # lines
 
-    def batches(self, progress: Progress | None = None) -> Iterator[tuple[Batch, int]]:
+    def batches(self, progress: Progress | None = None) -> Iterator[Timed]:
         first_unread = ""
-        for batch, clock in ahead(self._read(progress), _AHEAD):
+        for batch, clock in ahead(self._read(progress)):
             self.read += int(batch.outcomes.sum())
             first_unread = first_unread or batch.first_unread
             yield batch, clock
         check_understood([feed.mark for feed in self._feeds if feed.mark], first_unread, self.warnings())
 
-    def _read(self, progress: Progress | None) -> Iterator[tuple[Batch, int]]:
+    def _read(self, progress: Progress | None) -> Iterator[Timed]:
         done, total, told = [0] * len(self._feeds), sum(self._sizes), 0.0
         try:
             for item in merged(self._feeds):

@@ -68,8 +68,8 @@ class TextLayout:
 
     def locate(self, text: Array, lines: Array, rows: Array, spans: Array) -> Array:
         """Fills the spans, and returns the rows that fit."""
-        rows = rows.copy()
-        return rows[: scanner.locate_fields(text, lines, rows, self._steps, self._bytes, self._required, spans)]
+        rows, places = rows.copy(), np.empty(scanner.BLOCK, np.int64)
+        return rows[: scanner.locate_fields(text, lines, rows, self._steps, self._bytes, self._required, places, spans)]
 
 
 class JsonLayout:

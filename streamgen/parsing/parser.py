@@ -24,7 +24,7 @@ from streamgen.settings import Settings, seconds
 from streamgen.text import iso, quoted_line
 
 _ADDRESSES_CHECKED = 128  # in each batch
-_HOSTS_CHECKED = 1000
+_HOSTS_CHECKED = 200
 _QUARTER_HOUR = 900  # zones change their offset only at these
 
 

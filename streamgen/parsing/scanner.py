@@ -26,6 +26,8 @@ BEFORE_QUOTE = 3  # where the whole literal and a quote follow
 QUOTED = 4  # at its closing quote
 NOTHING = 5  # where it starts
 
+BLOCK = 64  # lines
+_DONE, _MISFIT = -1, -2  # in place of a position in a line
 _BYTE_ORDER_MARK = 0xBFBBEF
 
 
@@ -91,57 +93,74 @@ def closing_quote(text: Array, position: int, end: int) -> int:
         position += 2
 
 
+@inlined
+def _quoted_field(text: Array, position: int, end: int, stop: int, also: int, is_last: bool) -> tuple[int, int, int]:
+    """Where the field starts and ends, and where the text after it starts; -1 if there is none."""
+    if text[position] != QUOTE:
+        return (position, position + 1, position + 1) if text[position] == DASH else (-1, -1, -1)
+    finish = closing_quote(text, position + 1, end)
+    while not is_last and finish + 1 < end and stop != text[finish + 1] != also:
+        finish = closing_quote(text, finish + 1, end)  # a quote that was not escaped
+    return position + 1, finish, finish + 1
+
+
 @kernel
 def locate_fields(
-    text: Array, lines: Array, rows: Array, steps: Array, literals: Array, required: int, spans: Array
+    text: Array, lines: Array, rows: Array, steps: Array, literals: Array, required: int, places: Array, spans: Array
 ) -> int:
-    """Fills the rows' spans. Rows that pass the `required` steps move to the front; returns their count."""
+    """Fills the rows' spans. Rows that pass the `required` steps move to the front; returns their count.
+
+    Each step is taken for a block of lines at once. Within a line every search waits for the one before it, but
+    the processor can overlap those of different lines.
+    """
     found = 0
-    for row in rows:
-        position, end = int(lines[row, 0]), int(lines[row, 1])
-        for role in range(FIELDS):
-            spans[row, role, 0] = ABSENT
-            spans[row, role, 1] = ABSENT
-        done = 0
-        while done < len(steps) and position < end:
-            shape, first, last = steps[done, SHAPE], steps[done, LITERAL_START], steps[done, LITERAL_END]
+    for block_start in range(0, len(rows), len(places)):
+        block = rows[block_start : block_start + len(places)]
+        for index in range(len(block)):
+            places[index] = lines[block[index], 0]
+            own = spans[block[index]]
+            for role in range(FIELDS):
+                own[role, 0] = own[role, 1] = ABSENT
+        for step in range(len(steps)):
+            role, shape = steps[step, ROLE], steps[step, SHAPE]
+            first, last = steps[step, LITERAL_START], steps[step, LITERAL_END]
             stop = literals[first]
             also = TAB if stop == SPACE else stop
-            start = finish = position
-            if shape == QUOTED:
-                if text[position] == QUOTE:
-                    start += 1
-                    finish = closing_quote(text, start, end)
-                    while first < last and finish + 1 < end and stop != text[finish + 1] != also:
-                        finish = closing_quote(text, finish + 1, end)  # a quote that was not escaped
-                elif text[position] == DASH:
-                    finish += 1
+            for index in range(len(block)):
+                row, position = block[index], places[index]
+                end = int(lines[row, 1])
+                if position < 0:
+                    continue
+                start = finish = position
+                if position >= end:
+                    start = -1
+                elif shape == QUOTED:
+                    start, finish, position = _quoted_field(text, position, end, stop, also, first == last)
+                    if start >= 0:
+                        position = _after_literal(text, position, end, literals, first, last)
                 else:
-                    break
-                position = _after_literal(text, finish + (start - position), end, literals, first, last)
-            else:
-                inner = steps[done, INNER_STOPS]
-                while True:
-                    if shape != NOTHING:
-                        finish = find(text, finish, end, stop, also)
-                    position = _after_literal(text, finish, end, literals, first, last)
-                    if finish == end or not (
-                        inner > 0
-                        or (shape == LIST and finish > start and text[finish - 1] == COMMA)
-                        or (shape == TEXT and position < 0)
-                        or (shape == BEFORE_QUOTE and (position < 0 or text[position] != QUOTE))
-                    ):
-                        break
-                    inner -= 1
-                    finish = max(finish + 1, position)
-            if position < 0 and done + 1 < required:
-                break
-            spans[row, steps[done, ROLE], 0] = start
-            spans[row, steps[done, ROLE], 1] = finish
-            done += 1
-            if position < 0:
-                break
-        if done >= required:
-            rows[found] = row
-            found += 1
+                    inner = steps[step, INNER_STOPS]
+                    while True:
+                        if shape != NOTHING:
+                            finish = find(text, finish, end, stop, also)
+                        position = _after_literal(text, finish, end, literals, first, last)
+                        if finish == end or not (
+                            inner > 0
+                            or (shape == LIST and finish > start and text[finish - 1] == COMMA)
+                            or (shape == TEXT and position < 0)
+                            or (shape == BEFORE_QUOTE and (position < 0 or text[position] != QUOTE))
+                        ):
+                            break
+                        inner -= 1
+                        finish = max(finish + 1, position)
+                if start < 0:
+                    places[index] = _MISFIT if step < required else _DONE
+                    continue
+                places[index] = position if position >= 0 else _MISFIT if step + 1 < required else _DONE
+                spans[row, role, 0] = start
+                spans[row, role, 1] = finish
+        for index in range(len(block)):
+            if places[index] != _MISFIT:
+                rows[found] = block[index]
+                found += 1
     return found

@@ -89,7 +89,7 @@ def _matters(text: Array, start: int, end: int, query_keys: Array) -> bool:
 def _split_request(text: Array, spans: Array, row: int) -> None:
     start, end = _span(spans, row, REQUEST)
     space = find(text, start, end, SPACE, SPACE)
-    last = end - 1
+    last = end - 9 if end - 9 > space and text[end - 9] == SPACE else end - 1  # " HTTP/1.1" is usual
     while last > space and end - last < 10 and text[last] != SPACE:
         last -= 1
     if last > space and word_at(text, last + 1) & 0xFFFFFFFFFF == _HTTP:

@@ -3,7 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 const count = (number) => Math.round(number).toLocaleString("en");
-const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+const percent = (share) => `${(100 * share).toFixed((share > 0 && share < 0.1) || (share > 0.99 && share < 1) ? 1 : 0)}%`;
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
 function make(tag, properties = {}, ...children) {
