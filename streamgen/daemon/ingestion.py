@@ -83,8 +83,9 @@ class Ingestion:
         self._run.save()
 
     def _progress(self) -> tuple[int, int, int]:
+        """Sessions that merely close change no result, and would close again after a crash."""
         engine = self._run.engine
-        return engine.tally.read, engine.sessionizer.closed, engine.learner.findings.fits
+        return engine.tally.read, engine.sessionizer.closed * bool(self._run.session_file), engine.learner.findings.fits
 
     def _read(self) -> bool:
         """True if there is more to read."""
