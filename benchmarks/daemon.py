@@ -138,7 +138,7 @@ def novelty(folder: Path, _real: list[Path]) -> None:
             _wait_for(client, first, 0.1)
             log.with_suffix(".new").replace(log)
             _wait_for(client, first + 1, 0.1)
-            if number % 20 == 0 or number == 99:
+            if number % 10 == 9:
                 _wait_for(client, first + block, 0.1)
                 row(
                     f"after {first + block:,} new URLs and agents",

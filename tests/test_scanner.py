@@ -2,22 +2,26 @@
 
 import ipaddress
 import json
+import re
 from datetime import UTC, datetime, timedelta, timezone
 
 import apachelogs
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from is_bot import Bots
 
 from replay_logs.formats import FORMATS, rendered
 from streamgen.compiled import find, kernel
 from streamgen.parsing.addresses import PRIVATE_NETWORKS
+from streamgen.parsing.agents import is_declared_robot
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.lines import Workspace
 from streamgen.text import iso
 from tests.support import AGENT, parsed, replayed, view
 
+LISTED = Bots()
 TEXT = st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=2, max_size=60)
 ADDRESSES = st.ip_addresses().filter(lambda a: not getattr(a, "ipv4_mapped", None)) | st.sampled_from(
     PRIVATE_NETWORKS
@@ -148,3 +152,16 @@ def test_any_bytes_give_one_outcome_a_line(tmp_path_factory, text):
         bool(part.replace(b"\0", b"").removeprefix(b"\xef\xbb\xbf").strip(b" \t\r")) for part in text.split(b"\n")
     )
     assert lines["read"] == lines["pages"] + sum(lines["skipped"].values()) == expected == len(parsed(text))
+
+
+@given(
+    st.lists(
+        st.sampled_from(sorted(LISTED.patterns)).map(lambda pattern: re.sub(r"\\b|\(\?<?!.*?\)|[\\^$]", "", pattern))
+        | st.sampled_from([AGENT, "CUBOT", " ", "; x;", "Google"]),
+        min_size=1,
+        max_size=2,
+    ).map(" ".join)
+)
+@settings(max_examples=1500)
+def test_agents_are_judged_as_is_bot_judges_them(agent):
+    assert is_declared_robot(agent) == LISTED.is_bot(agent)

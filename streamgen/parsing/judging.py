@@ -1,38 +1,12 @@
-"""Judgements of single URLs, agents and referrers, in plain Python. Each distinct text is judged once."""
+"""Judgements of single URLs and referrers, in plain Python. Each distinct text is judged once."""
 
-import re
 from fnmatch import fnmatchcase
-from functools import lru_cache
-
-from is_bot import Bots
 
 from streamgen.pages import kinds
-from streamgen.pages.naming import Namer, host_name, name_id, same_site, split_target
+from streamgen.pages.naming import Namer, host_name, same_site, split_target
 from streamgen.pages.patterns import any_of
 from streamgen.sessions import hits
 from streamgen.settings import Settings
-
-_ZEROED_DIGITS = re.compile(r"\d{3,}|(?<=\.)\d+")
-_MAX_AGENT = 600  # characters looked at
-
-
-@lru_cache(maxsize=1)
-def _robot_list() -> Bots:
-    return Bots()
-
-
-@lru_cache(maxsize=20_000)
-def _is_listed(agent: str) -> bool:
-    return bool(_robot_list().is_bot(agent))
-
-
-def is_declared_robot(agent: str) -> bool:
-    # Agents differ mostly in their version numbers, and the list is slow to search.
-    return _is_listed(_ZEROED_DIGITS.sub("0", agent[:_MAX_AGENT]))
-
-
-def agent_id(agent: str | None) -> int:
-    return name_id(agent) if agent and agent != "-" else 0
 
 
 def source_name(referring_host: str | None) -> str:

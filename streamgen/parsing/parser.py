@@ -12,7 +12,8 @@ from streamgen.arrays import Array
 from streamgen.pages.naming import name_id
 from streamgen.parsing import fields, values, verdicts
 from streamgen.parsing.addresses import CDN_NETWORKS, PRIVATE_NETWORKS, count_proxies, network_table
-from streamgen.parsing.judging import TargetJudge, address_of, agent_id, is_declared_robot, source_name
+from streamgen.parsing.agents import agent_id, is_declared_robot
+from streamgen.parsing.judging import TargetJudge, address_of, source_name
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.lines import Lines, Workspace
 from streamgen.parsing.recognition import Dialect, Recognizer

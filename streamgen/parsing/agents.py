@@ -1,0 +1,49 @@
+"""Whether a user agent declares a robot, by the is-bot list.
+
+Searched as one expression, the list is slow. Most of its patterns need some plain text, and
+looking for that first is several times faster.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+import regex
+from is_bot import Bots
+
+from streamgen.pages.naming import name_id
+
+_LONG_NUMBER = re.compile(r"\d\d\d+")
+_MAX_AGENT = 600  # characters looked at
+_NOT_PLAIN = re.compile(r"\\\w|\[.*?\]|\((?:[^()]|\([^()]*\))*\)|\\?.[?*{][\d,}]*|(?<!\\)[.+$?*]")
+
+Search = Callable[[str], object]
+
+
+def _needed_text(pattern: str) -> str:
+    plain = _NOT_PLAIN.sub("\0", pattern.replace(r"\(", "\0").replace(r"\)", "\0").replace(r"\|", "\0"))
+    return "" if "|" in plain else max(plain.replace("\\", "").split("\0"), key=len)
+
+
+@cache
+def _searches() -> tuple[Search, list[tuple[str, Search]]]:
+    patterns = sorted(Bots().patterns)
+    anchored = regex.compile("|".join(pattern for pattern in patterns if pattern[0] == "^"))
+    others = (pattern for pattern in patterns if pattern[0] != "^")
+    return anchored.match, [(_needed_text(pattern), regex.compile(pattern).search) for pattern in others]
+
+
+@lru_cache(maxsize=20_000)
+def _is_listed(agent: str) -> bool:
+    at_start, others = _searches()
+    possible = [search for text, search in others if text in agent]
+    return any(search(agent) for search in (at_start, *possible))
+
+
+def is_declared_robot(agent: str) -> bool:
+    # Agents differ mostly in their version numbers, so without those the answer is usually known.
+    return _is_listed(_LONG_NUMBER.sub("0", agent[:_MAX_AGENT].lower()))
+
+
+def agent_id(agent: str | None) -> int:
+    return name_id(agent) if agent and agent != "-" else 0
