@@ -44,7 +44,9 @@ def called(function: Function) -> Function:
 
 @cache
 def _announce() -> None:
-    logging.getLogger("streamgen").info("Compiling for this machine. That takes some seconds, once.")
+    logging.getLogger("streamgen").info(
+        "Compiling for this machine. That takes some seconds, and is kept for next time."
+    )
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

@@ -20,6 +20,7 @@ from streamgen.sources.following import Follower
 
 _POLL = 1  # seconds between looks when nothing wakes the loop
 _BREATH = 0.02  # and at least, so that a busy log is read in batches
+_FEW_HITS = 100_000
 _TURN = 0.1  # of reading before the status is brought up to date
 
 
@@ -106,7 +107,8 @@ class Ingestion:
     def _keep_up(self) -> None:
         engine, caught_up = self._run.engine, self._follower.caught_up
         if engine.sessionizer.unswept:
-            self._sweeping.run(self._sweep)
+            # Where it is cheap, the status never shows lines whose sessions are not counted yet.
+            self._sweeping.run(self._sweep, now=caught_up and len(engine.sessionizer.piles[0]) < _FEW_HITS)
         elif caught_up and (engine.sessionizer.open or len(engine.sessionizer.framer.waiting)):
             self._ticking.run(self._sweep)
         if caught_up and self._fit_when_caught_up:
