@@ -35,6 +35,13 @@ def take_rows(offsets: Array, rows: Array) -> tuple[Array, Array]:
     return ranges(starts, offsets[rows + 1] - starts)
 
 
+def distinct_ids(ids: Array) -> list[int]:
+    """In order, and without 0, which stands for none."""
+    ordered = np.sort(ids, axis=None)
+    distinct: list[int] = ordered[(np.diff(ordered, prepend=0) != 0) & (ordered != 0)].tolist()
+    return distinct
+
+
 def largest(values: Array, count: int) -> Array:
     """Positions of the largest positive values, largest first; ties go to the earliest."""
     candidates = np.flatnonzero(values > 0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, distinct_ids
 from streamgen.core.tally import Tally
 from streamgen.parsing.parser import Parser
 from streamgen.parsing.recognition import Dialect
@@ -76,8 +76,7 @@ class Outcome(NamedTuple):
 
 
 def names_of(ids: Array, table: dict[int, str]) -> dict[int, str]:
-    ordered = np.sort(ids, axis=None)
-    return {key: table[key] for key in ordered[(np.diff(ordered, prepend=0) != 0) & (ordered != 0)].tolist()}
+    return {key: table[key] for key in distinct_ids(ids)}
 
 
 def shard_of(hits: Array, shards: int) -> Array:

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import msgspec
-import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, distinct_ids
 
 _SLACK = 200_000  # names that may pile up before a pruning
 
@@ -33,7 +32,6 @@ class Names(msgspec.Struct, dict=True):
 
     def prune(self, in_use: Array) -> None:
         """Afterwards `kept` holds exactly these, so that it can be saved."""
-        ordered = np.sort(in_use)
-        ids = ordered[(np.diff(ordered, prepend=0) != 0) & (ordered != 0)].tolist()
+        ids = distinct_ids(in_use)
         self.kept = dict(zip(ids, self(ids), strict=True))
         self._limit = len(self.kept) * 3 // 2 + _SLACK
