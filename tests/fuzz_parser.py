@@ -38,7 +38,7 @@ class _Plain(np.ndarray):
         super().__setitem__(key, _signed(value))
 
 
-def _interpret(compiled):
+def _interpret(compiled, machine):
     def block(text, position, size):
         assert 0 <= position <= len(text) - size
         return text[position : position + size].tobytes()
@@ -47,12 +47,22 @@ def _interpret(compiled):
         high, low = divmod(one % 2**64 * (other % 2**64), 2**64)
         return _signed(high ^ low)
 
-    compiled.fold = fold
-    compiled.word_at = lambda text, position: int.from_bytes(block(text, position, 8), "little", signed=True)
-    compiled._matches_at = lambda text, at, *wanted: sum(
-        1 << n for n, byte in enumerate(block(text, at, 32)) if byte in wanted
-    )
-    compiled.trailing_zeros = lambda bits: (bits & -bits).bit_length() - 1
+    def search(size):
+        return lambda text, at, *wanted: next((n for n, b in enumerate(block(text, at, size)) if b in wanted), size)
+
+    def agreement(text, *places):
+        pairs = zip(*(block(text, at, machine.NARROW) for at in places), strict=True)
+        return next((n for n, (one, other) in enumerate(pairs) if one != other), machine.NARROW)
+
+    def assume(fact):
+        assert fact
+
+    machine.fold, machine.agreement, machine.assume, machine.unsigned = fold, agreement, assume, int
+    machine.word_at = lambda text, position: int.from_bytes(block(text, position, 8), "little", signed=True)
+    machine.narrow_search, machine.wide_search = search(machine.NARROW), search(machine.WIDE)
+    machine.matches_at = lambda text, at, byte: sum(1 << n for n, b in enumerate(block(text, at, 64)) if b == byte)
+    machine.window_sum = lambda text, at, size: hash(block(text, at, machine.WIDE)[:size])
+    machine.lowest_bit = lambda bits: (bits & -bits).bit_length() - 1
     compiled.kernel = lambda function: (
         lambda *given: function(*(a.view(_Plain) if isinstance(a, np.ndarray) else a for a in given))
     )
@@ -95,9 +105,9 @@ def main():
     for number, shape in enumerate(SHAPES.values()):
         (corpus / f"shape-{number}").write_text("\n".join(logged(shape, REQUESTS[:1])))
     with atheris.instrument_imports(include=["streamgen"]):
-        from streamgen import compiled
+        from streamgen import compiled, machine
 
-        _interpret(compiled)
+        _interpret(compiled, machine)
         check = checker()
     atheris.Setup([*sys.argv, "-max_len=900", "-timeout=20"], check)
     atheris.Fuzz()

@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 from is_bot import Bots
 
 from replay_logs.formats import FORMATS, rendered
-from streamgen.compiled import find, kernel
+from streamgen.compiled import kernel
 from streamgen.parsing.addresses import PRIVATE_NETWORKS
 from streamgen.parsing.agents import is_declared_robot
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.lines import Workspace
+from streamgen.searching import find, find_far, text_key
 from streamgen.text import iso
 from tests.support import AGENT, parsed, replayed, view
 
@@ -42,6 +43,45 @@ def test_bounds_are_checked_here_even_in_the_vector_search():
     assert _search(padded(bytes(70) + b"\2"), 99) == 70
     with pytest.raises(IndexError):
         _search(np.zeros(40, np.uint8), 40)
+
+
+@kernel
+def _both_searches(text, start, end):
+    return find(text, start, end, 1, 2), find_far(text, start, end, 1, 2)
+
+
+@given(st.integers(0, 300), st.integers(0, 300), st.integers(0, 300))
+def test_a_search_stops_at_the_byte_or_at_the_end(start, length, place):
+    text = padded(bytes(place) + b"\1" + bytes(600))
+    wanted = place if start <= place < start + length else start + length
+    assert _both_searches(text, start, start + length) == (wanted, wanted)
+
+
+@kernel
+def _keys(text, size, keys):
+    for row in range(len(keys)):
+        keys[row] = text_key(text, row * size, (row + 1) * size, 0)
+
+
+@pytest.mark.parametrize(("size", "apart"), [(6, 1), (24, 4), (48, 8), (128, 16), (300, 50), (768, 128)])
+def test_texts_that_differ_in_a_few_digits_have_different_keys(size, apart):
+    texts, keys = np.full((min(10**6, 10**8 // size), size), ord("/"), np.uint8), np.empty(10**6, np.int64)
+    for place in range(6):
+        texts[:, place * apart] = ord("0") + np.arange(len(texts)) // 10**place % 10
+    _keys(padded(texts.tobytes()), size, keys[: len(texts)])
+    assert len(np.unique(keys[: len(texts)])) == len(texts)
+
+
+@pytest.mark.parametrize("oddity", [b"", b"\0\0", b"\r", b"\n\n", b"x" * 200_000])
+def test_a_chunk_that_is_read_where_it_lies_is_not_changed_and_loses_no_line(oddity):
+    original = b"".join(b"line %d%s\n" % (number, oddity * (number % 9000 == 7)) for number in range(20_000))
+    chunk = bytearray(original)
+    lines = Workspace().load(memoryview(chunk), more_follows=True)
+    read = [lines.raw(row) for row in range(len(lines))]
+    lines.writable_text()[:9] = 0
+    assert chunk == original
+    assert 0 < lines.size <= len(chunk)
+    assert read == [text for text in original[: lines.size].replace(b"\0", b"").splitlines() if text]
 
 
 @given(st.lists(st.sampled_from([b"\n", b"\r", b"\0", b" ", b"\t", b"ab", b"x" * 31])).map(b"".join))

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import called, find, inlined, kernel, word_at
+from streamgen.compiled import called, inlined, kernel
+from streamgen.machine import word_at
 from streamgen.parsing.fields import (
     BACKSLASH,
     CLIENT,
@@ -23,6 +24,7 @@ from streamgen.parsing.fields import (
     SPACE,
     ZERO,
 )
+from streamgen.searching import find
 
 PRIVATE_NETWORKS = (
     *("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"),

@@ -1,12 +1,15 @@
 """The kernels that look at a line's client: whether the owner ignores it, and its traits."""
 
 from streamgen.arrays import Array
-from streamgen.compiled import find, hash_bytes, inlined, kernel
+from streamgen.compiled import inlined, kernel
+from streamgen.machine import unsigned
 from streamgen.parsing.addresses import INSIDE, standing
 from streamgen.parsing.fields import CLIENT, COLON, COUNTRY, DOT, NINE, USER
 from streamgen.records import hits, traits
+from streamgen.searching import find, hash_bytes
 
 _IPV6_GROUPS = 3  # a /48
+_MOST_DIGITS = 3  # in a part of an IPv4 address
 _LETTER_BITS, _UNKNOWN_COUNTRY = 31, traits.country_code("XX")  # as Cloudflare has it
 _NETWORK_SHIFT, _NETWORK_MASK = traits.NETWORK
 _LOT_SHIFT, _LOT_MASK = traits.LOT
@@ -35,7 +38,9 @@ def _network(text: Array, start: int, end: int) -> int:
         start, stop = stop, end
     else:
         stop = end - 1
-        while text[stop] != DOT:
+        for _ in range(_MOST_DIGITS):  # with no branch to mispredict
+            stop -= text[unsigned(stop)] != DOT
+        while text[unsigned(stop)] != DOT:
             stop -= 1
     return hash_bytes(text, start, stop, 0)
 

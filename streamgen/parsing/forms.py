@@ -47,8 +47,7 @@ class FormReader:
         envelope, inner = form
         bounds, rows = opened(lines, rows, envelope)
         if not inner.describes_itself:
-            located = inner.layout.locate(lines.text, bounds, rows, lines.spans)
-            return self._values(lines, located, inner.quirks, dialect), rows[:0]
+            return self._values(lines, located_in(inner, lines, bounds, rows), inner.quirks, dialect), rows[:0]
         is_header = (lines.text[bounds[rows, 0]] == fields.HASH) & (bounds[rows, 1] > bounds[rows, 0])
         changes = [(0, dialect.w3c_fields)]
         for row in rows[is_header].tolist():
@@ -71,16 +70,22 @@ class FormReader:
         return rows[: read_values(lines.text, lines.spans, rows, quirks, self._secret, *tables, lines.values)]
 
 
+def located_in(format_: Format, lines: Lines, bounds: Array, rows: Array) -> Array:
+    """Fills the spans, and returns the rows that fit."""
+    text = lines.writable_text() if format_.keys else lines.text  # JSON's escapes are decoded
+    return format_.layout.locate(text, bounds, rows, lines.spans)
+
+
 def opened(lines: Lines, rows: Array, envelope: Format | None) -> tuple[Array, Array]:
     """The bounds of what the rows hold inside the envelope, and the rows that have one."""
     if not envelope:
         return lines.bounds, rows
-    rows = envelope.layout.locate(lines.text, lines.bounds, rows, lines.spans)
+    rows = located_in(envelope, lines, lines.bounds, rows)
     rows = rows[lines.spans[rows, fields.BODY, 0] >= 0]
     bounds = np.empty_like(lines.bounds)
     bounds[:, :2] = lines.spans[: len(lines), fields.BODY]
     if envelope.quirks & fields.JSON_ESCAPES:
-        unescape_lines(lines.text, bounds, rows)
+        unescape_lines(lines.writable_text(), bounds, rows)
     return bounds, rows
 
 

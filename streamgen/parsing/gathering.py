@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import hash_bytes, inlined, kernel, mix
+from streamgen.compiled import inlined, kernel
+from streamgen.machine import assume, unsigned
 from streamgen.parsing import fields, values
 from streamgen.parsing.clients import client_traits
 from streamgen.records import flags, hits
 from streamgen.records.crawls import CHANCES, Requests
 from streamgen.records.hits import Hits
+from streamgen.searching import hash_bytes, mix
 from streamgen.sessions.cutting import absorb_signal
 from streamgen.text import DAY
 
@@ -26,6 +28,7 @@ _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.
 _FAMILIES, _NAME, _LEADS_TO = (column.index for column in (Hits.families, Hits.name, Hits.leads_to))
 _REFERRER, _SOURCE, _HOST, _CLIENT = (column.index for column in (Hits.referrer, Hits.source, Hits.host, Hits.client))
 _TRAITS, _TAG = Hits.traits.index, Hits.tag.index
+_WIDTH, _CRAWL_WIDTH = Hits.WIDTH, Requests.WIDTH
 _CRAWL_DAY, _CRAWL_HASH, _CRAWL_SITE, _CRAWL_AGENT, _CRAWL_PAGE = (
     column.index for column in (Requests.day, Requests.hash, Requests.site, Requests.agent, Requests.page)
 )
@@ -41,6 +44,12 @@ class Judged(NamedTuple):
 @inlined
 def _visitor(who: int, agent: int, site: int) -> int:
     return mix(who, agent ^ site) | 1
+
+
+@inlined
+def _browser(quirks: int, agent: Array) -> int:
+    """What tells the visitors of one address apart. A visitor with a name needs nothing."""
+    return 0 if quirks & values.NAMED_VISITOR else int(agent[AGENT_ID])
 
 
 @kernel
@@ -69,28 +78,29 @@ def decide(
     columns: Array, outcomes: Array, targets: Array, target_of: Array, agents: Array, agent_of: Array, period: Array
 ) -> None:
     """Gives each line that was read its outcome, and takes away the referrer of one that is of no further use."""
+    assume(targets.shape[1] == TARGET_COLUMNS and agents.shape[1] == AGENT_COLUMNS)
+    since, until = period[0], period[1]
     for row in range(len(outcomes)):
         if outcomes[row] != hits.VIEW:
             continue
-        kind = targets[target_of[row], TARGET_OUTCOME]
-        is_in_period = period[0] <= columns[values.TIME, row] < period[1]
-        if kind == hits.FILTER or not is_in_period or agents[agent_of[row], AGENT_IS_IGNORED]:
-            outcomes[row] = hits.FILTER
-        elif agents[agent_of[row], AGENT_ROBOT]:
-            outcomes[row] = hits.BOT
-        elif columns[values.VERB, row] != values.GET:
-            outcomes[row] = hits.METHOD
+        kind, agent = targets[unsigned(target_of[row]), TARGET_OUTCOME], unsigned(agent_of[row])
+        is_in_period, is_robot = since <= columns[values.TIME, row] < until, agents[agent, AGENT_ROBOT] != 0
+        if kind == hits.FILTER or not is_in_period or agents[agent, AGENT_IS_IGNORED]:
+            outcomes[row], columns[values.REFERRER_KEY, row] = hits.FILTER, 0
+            continue
+        if columns[values.VERB, row] != values.GET:
+            kind = hits.METHOD
         elif not _is_answered(columns[values.CODE, row]):
-            outcomes[row] = hits.STATUS
-        else:
-            outcomes[row] = kind
-        if outcomes[row] == hits.BOT or outcomes[row] == hits.FILTER:
-            columns[values.REFERRER_KEY, row] = 0
+            kind = hits.STATUS
+        # Robots' lines lie among people's at random, so they get arithmetic and no branch.
+        outcomes[row] = kind + is_robot * (hits.BOT - kind)
+        columns[values.REFERRER_KEY, row] &= is_robot - 1
 
 
 @kernel
 def find_headers(text: Array, spans: Array, outcomes: Array, rows: Array, keys: Array) -> int:
     """Lists the rows whose logged headers may matter, each with a key for those. Returns their count."""
+    assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
     count = 0
     for row in range(len(outcomes)):
         if outcomes[row] == hits.VIEW or outcomes[row] == hits.SERVICE:
@@ -145,17 +155,58 @@ def _signals(target_signals: int, outcome: int, code: int, verb: int) -> int:
     return signals | (flags.IS_PARTIAL if code == _PARTIAL and outcome == hits.VIEW else 0)
 
 
-@inlined
-def _write_crawled(request: Array, time: int, target: Array, agent: int, is_served: bool) -> None:
-    page = target[TARGET_PAGE] if is_served else 0
-    request[_CRAWL_DAY], request[_CRAWL_HASH] = time // DAY, mix(time, page ^ agent) & (CHANCES - 1)
-    request[_CRAWL_SITE], request[_CRAWL_AGENT], request[_CRAWL_PAGE] = target[TARGET_SITE], agent, page
+@kernel
+def set_aside(
+    start: int,
+    stop: int,
+    columns: Array,
+    outcomes: Array,
+    targets: Array,
+    target_of: Array,
+    agents: Array,
+    agent_of: Array,
+    counts: Array,
+    missing: Array,
+    crawled: Array,
+    others: Array,
+) -> tuple[int, int]:
+    """Counts outcomes, writes the missing pages and the robots' requests, and lists the rows of `others`.
+
+    Returns how many are missing, and how many others there are.
+    """
+    assume(targets.shape[1] == TARGET_COLUMNS and agents.shape[1] == AGENT_COLUMNS and start >= 0)
+    assume(crawled.shape[1] == _CRAWL_WIDTH)
+    lost = robots = listed = 0
+    for row in range(start, stop):
+        outcome = outcomes[row]
+        counts[outcome] += 1
+        if outcome >= hits.CLOCK:
+            continue
+        code, target, agent = columns[values.CODE, row], unsigned(target_of[row]), unsigned(agent_of[row])
+        if code == 404 or code == 410:
+            # `/?author=9` can be missing while `/`, its name, is not.
+            is_page = targets[target, TARGET_PAGE] and not columns[values.QUIRKS, row] & values.DROPPED_QUERY
+            if is_page and columns[values.VERB, row] == values.GET:
+                missing[lost, _TIME], missing[lost, _NAME] = columns[values.TIME, row], targets[target, TARGET_PAGE]
+                missing[lost, _FLAGS] = targets[target, TARGET_SIGNALS]
+                lost += 1
+        crawled[unsigned(robots), _CRAWL_PAGE] = others[unsigned(listed)] = row
+        robots += outcome == hits.BOT
+        listed += agents[agent, AGENT_ROBOT] | agents[agent, AGENT_IS_IGNORED] == 0
+    for index in range(robots):
+        request = crawled[index]
+        row = unsigned(request[_CRAWL_PAGE])
+        time, target, name = columns[values.TIME, row], targets[target_of[row]], agents[agent_of[row], AGENT_ROBOT]
+        is_served = columns[values.VERB, row] == values.GET and _is_answered(columns[values.CODE, row])
+        page = target[TARGET_PAGE] if is_served else 0
+        request[_CRAWL_DAY], request[_CRAWL_HASH] = time // DAY, mix(time, page ^ name) & (CHANCES - 1)
+        request[_CRAWL_SITE], request[_CRAWL_AGENT], request[_CRAWL_PAGE] = target[TARGET_SITE], name, page
+    return lost, listed
 
 
 @kernel
 def gather(
-    start: int,
-    stop: int,
+    listed: Array,
     text: Array,
     spans: Array,
     columns: Array,
@@ -172,31 +223,18 @@ def gather(
     actions: Array,
     tags: Array,
     recent: Array,
-    counts: Array,
     rows: Array,
-    crawled: Array,
-) -> tuple[int, int]:
-    """Counts outcomes, and writes hits from the front of `rows` and missing pages from the back."""
-    written, missing = 0, len(rows)
-    for row in range(start, stop):
-        outcome = outcomes[row]
-        counts[outcome] += 1
-        if outcome >= hits.CLOCK:
-            continue
-        target, referrer, agent = targets[target_of[row]], referrers[referrer_of[row]], agents[agent_of[row]]
-        time, code, verb = columns[values.TIME, row], columns[values.CODE, row], columns[values.VERB, row]
-        quirks, traits, page = columns[values.QUIRKS, row], columns[values.TRAITS, row], target[TARGET_PAGE]
-        # `/?author=9` can be missing while `/`, its name, is not.
-        if (code == 404 or code == 410) and verb == values.GET and not quirks & values.DROPPED_QUERY and page:
-            missing -= 1
-            rows[missing, _TIME], rows[missing, _NAME], rows[missing, _FLAGS] = time, page, target[TARGET_SIGNALS]
-        if outcome == hits.BOT:
-            is_served = verb == values.GET and _is_answered(code)
-            _write_crawled(crawled[counts[outcome] - 1], time, target, agent[AGENT_ROBOT], is_served)
-        if agent[AGENT_ROBOT] or agent[AGENT_IS_IGNORED]:
-            continue
-
-        signals, name, leads_to = _signals(target[TARGET_SIGNALS], outcome, code, verb), 0, 0
+) -> int:
+    """Writes the hits of the listed lines, and returns their count. It uses the list up."""
+    assume(targets.shape[1] == TARGET_COLUMNS and agents.shape[1] == AGENT_COLUMNS and rows.shape[1] == _WIDTH)
+    assume(referrers.shape[1] == REFERRER_COLUMNS and spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
+    written = 0
+    for index in range(len(listed)):
+        row = unsigned(listed[index])
+        target, referrer = targets[unsigned(target_of[row])], referrers[unsigned(referrer_of[row])]
+        outcome, time, code = outcomes[row], columns[values.TIME, row], columns[values.CODE, row]
+        traits, page = columns[values.TRAITS, row], target[TARGET_PAGE]
+        signals, name, leads_to = _signals(target[TARGET_SIGNALS], outcome, code, columns[values.VERB, row]), 0, 0
         if outcome == hits.VIEW or outcome == hits.SERVICE:
             name, leads_to = page, target[TARGET_LEADS_TO]
             if traits & flags.IS_GUESS and not page:
@@ -215,33 +253,37 @@ def gather(
             signals &= flags.OF_SESSIONS
             if not signals and not referrer[REFERRER_PAGE]:
                 continue
-        signals |= referrer[REFERRER_SIGNALS] & ~(0 if signals & flags.LOADS_STYLE else flags.STYLED_FROM_SEARCH)
+        signals |= referrer[REFERRER_SIGNALS] & ~(flags.STYLED_FROM_SEARCH * (signals & flags.LOADS_STYLE == 0))
 
-        is_named = quirks & values.NAMED_VISITOR != 0
-        browser = 0 if is_named else agent[AGENT_ID]
+        browser = _browser(columns[values.QUIRKS, row], agents[unsigned(agent_of[row])])
         visitor = _visitor(columns[values.WHO, row], browser, target[TARGET_SITE])
         if due[row] != time:
             visitor ^= hits.LATE_SALT
-        # A page's assets come in the same second, and mostly say no more as rows of their own.
-        slot = (visitor >> 8) & (len(recent) - 1)
-        last = recent[slot]
-        is_same_moment = last >= 0 and rows[last, _VISITOR] == visitor and rows[last, _TIME] == time
         source, referring_page = referrer[REFERRER_SOURCE], referrer[REFERRER_PAGE]
-        if referring_page == page and outcome == hits.STATUS:
+        if outcome == hits.STATUS and referring_page == page:
             referring_page = 0  # some robots give each URL as its own referrer
-        if is_signal and is_same_moment and absorb_signal(rows, last, time, signals, referring_page, source):
-            continue
-        recent[slot], hit = written, rows[written]
+        # A page's assets come in the same second, and mostly say no more as rows of their own.
+        slot = unsigned((visitor >> 8) & (_RECENT_VISITORS - 1))
+        last = recent[slot]
+        if is_signal and last >= 0:
+            is_same_moment = rows[last, _VISITOR] == visitor and rows[last, _TIME] == time
+            if is_same_moment and absorb_signal(rows, last, time, signals, referring_page, source):
+                continue
+        recent[slot], listed[unsigned(written)], hit = written, row, rows[unsigned(written)]
         hit[_VISITOR], hit[_TIME], hit[_DUE], hit[_FLAGS] = visitor, time, due[row], signals
         hit[_FAMILIES], hit[_NAME], hit[_LEADS_TO] = target[TARGET_FAMILIES], name, leads_to
         hit[_REFERRER], hit[_SOURCE], hit[_HOST] = referring_page, source, target[TARGET_HOST]
-        hit[_TAG], hit[_CLIENT] = tags[row] if len(tags) else 0, clients[row] if len(clients) else 0
-        country = countries[row] if len(countries) else 0
-        hit[_TRAITS] = (
-            0 if is_signal else agent[AGENT_TRAITS] | client_traits(text, spans, row, is_named, browser, country)
-        )
         written += 1
-    return written, missing
+    # This needs the lines' text, which has left the cache. In a loop of its own, the waits for it overlap.
+    for index in range(written):
+        row, hit = unsigned(listed[index]), rows[index]
+        hit[_TAG], hit[_CLIENT], hit[_TRAITS] = tags[row] if len(tags) else 0, clients[row] if len(clients) else 0, 0
+        if hit[_NAME] or hit[_LEADS_TO]:
+            quirks, agent = columns[values.QUIRKS, row], agents[unsigned(agent_of[row])]
+            is_named, country = quirks & values.NAMED_VISITOR != 0, countries[row] if len(countries) else 0
+            own_traits = client_traits(text, spans, row, is_named, _browser(quirks, agent), country)
+            hit[_TRAITS] = agent[AGENT_TRAITS] | own_traits
+    return written
 
 
 def no_recent_visitors() -> Array:

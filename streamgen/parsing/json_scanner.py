@@ -1,7 +1,7 @@
 """The kernels that find fields in a line of JSON, without building a single object."""
 
 from streamgen.arrays import Array
-from streamgen.compiled import called, find, hash_bytes, kernel, slot_of
+from streamgen.compiled import called, kernel
 from streamgen.parsing.addresses import hex_digit
 from streamgen.parsing.fields import (
     BACKSLASH,
@@ -21,6 +21,7 @@ from streamgen.parsing.fields import (
     TEXT_PARTS,
 )
 from streamgen.parsing.scanner import clear_spans, closing_quote, is_blank
+from streamgen.searching import find, hash_bytes, slot_of
 
 MAX_NESTING = 8
 _LETTER_N, _LETTER_R, _LETTER_T, _LETTER_U = b"nrtu"
@@ -63,9 +64,7 @@ def _without_needless_escapes(text: Array, position: int, end: int) -> tuple[int
 
 
 @kernel
-def locate_json(
-    text: Array, lines: Array, rows: Array, keys: Array, roles: Array, scratch: Array, spans: Array, cells: Array
-) -> int:
+def locate_json(text: Array, lines: Array, rows: Array, keys: Array, roles: Array, scratch: Array, spans: Array) -> int:
     """Like `locate_fields`. `keys` is a table of key paths' hashes, and `roles` their (role, rank).
 
     Where a line has several keys for a role, the best-ranked one that is not empty counts.
@@ -76,7 +75,7 @@ def locate_json(
         position, end = int(lines[row, 0]), int(lines[row, 1])
         if end - position < 2 or text[position] != OPEN_BRACE or text[end - 1] != CLOSE_BRACE:
             continue
-        clear_spans(cells, row)
+        clear_spans(spans, row)
         for role in range(FIELDS):
             ranks[role] = 1 << 30
         depth, key = 0, 0

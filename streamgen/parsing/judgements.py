@@ -6,8 +6,9 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import kernel
+from streamgen.machine import unsigned
 from streamgen.parsing.lines import MAX_LINES
-from streamgen.sessions.counts import empty_index, keys_of, row_for
+from streamgen.sessions.counts import empty_index, keys_of, row_for, usual_row
 
 CAPACITY = 2 * MAX_LINES
 _FIRST_ROOM = 1024  # entries; a small table stays in the processor's cache
@@ -17,17 +18,18 @@ _GROWTH = 4
 @kernel
 def _look_up(index: Array, count: int, keys: Array, start: int, found: Array, new: Array) -> tuple[int, int]:
     """Returns where it stopped, which is early if the index is full, and how many keys it lists as new."""
-    added, last_key, last_entry = 0, 0, 0
+    added = 0
     for row in range(start, len(keys)):
-        key = keys[row]
-        if key != last_key:  # a page's assets have its referrer and its agent, line after line
-            last_key, last_entry = key, row_for(index, key) if key != 0 else 0
-            if last_entry == 0 and key != 0:
+        key = keys[unsigned(row)]
+        entry = usual_row(index, key)
+        if entry < 0:
+            entry = row_for(index, key)
+            if entry == 0:
                 return row, added
-            if last_entry == count + added:
+            if entry == count + added:
                 new[added] = row
                 added += 1
-        found[row] = last_entry
+        found[unsigned(row)] = entry
     return len(keys), added
 
 

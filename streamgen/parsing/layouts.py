@@ -7,9 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import STRIDE, slot_of
+from streamgen.machine import SLACK
 from streamgen.parsing import fields, scanner
 from streamgen.parsing.json_scanner import MAX_NESTING, key_hash, locate_json, skip_to_objects
+from streamgen.searching import slot_of
 
 _ROLES = fields.ROLES | {"body": fields.BODY, "_": fields.IGNORED, "list": fields.IGNORED}
 _ESSENTIAL = {fields.TIME, fields.STATUS, fields.REQUEST, fields.TARGET, fields.CLIENT, fields.BODY}
@@ -23,7 +24,7 @@ KeyPath = str | tuple[str, ...]
 
 def padded(text: bytes) -> Array:
     """Text as kernels take it."""
-    return np.frombuffer(bytearray(text + bytes(STRIDE + 8)), np.uint8)
+    return np.frombuffer(bytearray(text + bytes(SLACK + 8)), np.uint8)
 
 
 def key_table(keys: Iterable[int]) -> Array:
@@ -57,6 +58,8 @@ class TextLayout:
         roles = [step[scanner.ROLE] for step in steps]
         self._required = max((n + 1 for n, role in enumerate(roles) if role in essential), default=1)
         wanted = max((n + 1 for n, role in enumerate(roles) if role != fields.IGNORED), default=1)
+        for number, step in enumerate(steps, 1):
+            step.append(scanner.MISFIT if number < self._required else scanner.DONE)
         self._steps = np.array(steps[:wanted], np.int64)
         self._bytes = padded(bytes(self._literals))
 
@@ -80,9 +83,9 @@ class TextLayout:
 
     def locate(self, text: Array, lines: Array, rows: Array, spans: Array) -> Array:
         """Fills the spans, and returns the rows that fit."""
-        rows, (places, others) = rows.copy(), np.empty((2, scanner.BLOCK), np.int64)
+        rows, scratch = rows.copy(), np.empty((3, scanner.BLOCK), np.int64)
         layout = self._steps, self._bytes, self._required
-        return rows[: scanner.locate_fields(text, lines, rows, *layout, places, others, spans, spans.reshape(-1))]
+        return rows[: scanner.locate_fields(text, lines, rows, *layout, scratch, spans)]
 
 
 def _shape_of(field: re.Match[str], literal: str, rest: str) -> tuple[int, int]:
@@ -134,7 +137,7 @@ class JsonLayout:
             lines = lines.copy()
             skip_to_objects(text, lines, rows)
         scratch = np.zeros((2, max(fields.FIELDS, MAX_NESTING + 1)), np.int64)
-        return rows[: locate_json(text, lines, rows, self._keys, self._roles, scratch, spans, spans.reshape(-1))]
+        return rows[: locate_json(text, lines, rows, self._keys, self._roles, scratch, spans)]
 
 
 text_layout = lru_cache(maxsize=256)(TextLayout)

@@ -1,21 +1,26 @@
 """The lines of one chunk, as columns."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import unquote
 
 import msgspec
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import STRIDE, kernel
+from streamgen.compiled import kernel
+from streamgen.machine import SLACK
 from streamgen.parsing import fields, values
 from streamgen.parsing.fields import BACKSLASH, DASH, NEWLINE, SPACE
-from streamgen.parsing.scanner import split_lines
+from streamgen.parsing.line_ends import find_newlines, trim_lines
 from streamgen.records.hits import MALFORMED
 
 MAX_LINES = 1 << 16  # in one chunk; bounds the columns when lines are very short
+_STAGGER = 40  # rows
+_WORTH_NOT_COPYING = 1 << 16  # bytes
 
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
 _ENCODED_TWICE = re.compile("%25(?=[0-9A-Fa-f]{2})")
@@ -23,18 +28,25 @@ _ENCODED_TWICE = re.compile("%25(?=[0-9A-Fa-f]{2})")
 
 @dataclass
 class Lines:
-    """Valid until the workspace that they came from is loaded again."""
+    """Valid until the workspace that they came from is loaded again, or their chunk is overwritten."""
 
-    text: Array
+    text: Array  # perhaps the chunk itself, so it is only for reading: see `writable_text`
     size: int  # bytes of the chunk that the lines cover
     bounds: Array  # start, end, and start of the next
     spans: Array
     values: Array
     outcomes: Array
+    copy_text: Callable[[], Array] | None = None  # while the text is the chunk itself
     host: str = ""  # that a setting gives to all of them
 
     def __len__(self) -> int:
         return len(self.bounds)
+
+    def writable_text(self) -> Array:
+        """With room for what is decoded."""
+        if self.copy_text:
+            self.text, self.copy_text = self.copy_text(), None
+        return self.text
 
     def bytes_before(self, row: int) -> int:
         """Of the chunk."""
@@ -91,19 +103,38 @@ class Workspace:
         self._text = np.empty(0, np.uint8)
         self._bounds = np.empty((capacity, 3), np.int32)
         self._spans = np.empty((capacity, fields.FIELDS, 2), np.int32)
-        self._values = np.empty((values.VALUE_COLUMNS, capacity), np.int64)
+        # Columns that lie a power of two apart would compete for the same few places in the cache.
+        self._values = np.empty((values.VALUE_COLUMNS, capacity + _STAGGER), np.int64)
 
-    def load(self, chunk: bytes | memoryview) -> Lines:
-        """Splits as much of the chunk as there is room for."""
+    def load(self, chunk: bytes | memoryview, *, more_follows: bool = False) -> Lines:
+        """Splits as much of the chunk as there is room for.
+
+        If more follows, the last lines are left for next time. They give the slack that kernels need, so that a long
+        chunk can be read where it lies.
+        """
+        text = np.frombuffer(chunk, np.uint8)
+        copy_text: Callable[[], Array] | None = partial(self._copied, text)
+        count, has_nuls = 0, False
+        if more_follows and len(text) > _WORTH_NOT_COPYING and text.flags.writeable:
+            count, has_nuls = find_newlines(text, len(text) - 2 * SLACK, self._bounds)
+        if has_nuls or not count:
+            text, copy_text = self._copied(text), None
+            count, has_nuls = find_newlines(text, len(chunk) + 1, self._bounds)
+        size = min(int(self._bounds[count - 1, 2]), len(chunk))
+        bounds = self._bounds[: trim_lines(text, self._bounds[:count], has_nuls)]
+        bounds[-1:, 2] = bounds[-1:, 2].clip(max=size)
+        return Lines(
+            text, size, bounds, self._spans, self._values, np.full(len(bounds), MALFORMED, np.uint8), copy_text
+        )
+
+    def _copied(self, chunk: Array) -> Array:
+        """With a newline after it, which ends a last line that has none."""
         size = len(chunk)
-        needed = fields.TEXT_PARTS * (size + 2 * STRIDE)
+        needed = fields.TEXT_PARTS * (size + 2 * SLACK)
         if len(self._text) < needed:
             self._text = np.zeros(needed + needed // 2, np.uint8)
-        text = self._text[:needed]
-        text[:size] = np.frombuffer(chunk, np.uint8)
-        size, count = split_lines(text, 0, size, self._bounds, 0)
-        outcomes = np.full(count, MALFORMED, np.uint8)
-        return Lines(text, size, self._bounds[:count], self._spans, self._values, outcomes)
+        self._text[:size], self._text[size], self._text[size + 1 : size + SLACK] = chunk, NEWLINE, SPACE
+        return self._text[:needed]
 
 
 def _decoded(raw: bytes, quirks: int, role: int) -> str | None:

@@ -20,7 +20,7 @@ from streamgen.records import hits
 from streamgen.records.crawls import Requests
 from streamgen.records.hits import OUTCOMES, Batch, Hits
 from streamgen.records.times import iso_times
-from streamgen.sessions.dating import follow_clock
+from streamgen.sessions.dating import MORE, follow_clock
 from streamgen.settings import Settings, seconds
 from streamgen.text import quoted_line
 
@@ -42,7 +42,7 @@ class Run:
 
 @dataclass
 class Parsed:
-    """A judged chunk. It is valid until the parser reads the next."""
+    """A judged chunk. It is valid until the parser or the reader goes on to the next."""
 
     lines: Lines
     dialect: Dialect
@@ -68,7 +68,7 @@ class Parser:
         self._interpreter = Interpreter(settings, keep_clients=keep_clients)
         self._workspace = Workspace()
         # Memory that is used again is not faulted in again.
-        self._hits, self._crawled = Hits.zeros(2 * MAX_LINES).rows, Requests.zeros(MAX_LINES).rows
+        self._hits, self._crawled = Hits.zeros(MAX_LINES).rows, Requests.zeros(MAX_LINES).rows
         self._proxies = network_table([*PRIVATE_NETWORKS, *CDN_NETWORKS, *settings.trusted_proxy])
 
     @property
@@ -78,7 +78,7 @@ class Parser:
 
     def parse(self, chunk: bytes | memoryview, dialect: Dialect, clock: int, after: int, now: int) -> Parsed:
         """Reads a chunk of whole lines. Its runs stop short of lines that the clock cannot judge yet."""
-        lines = self._workspace.load(chunk)
+        lines = self._workspace.load(chunk, more_follows=after == MORE)
         lines.host = host_of_file(dialect.path, self.settings)
         directives = self._recognizer.read(lines, dialect)
         if self.settings.timezone != "UTC":
@@ -99,17 +99,20 @@ class Parser:
 
     def batch(self, parsed: Parsed, run: Run) -> Batch:
         lines = parsed.lines
-        rows, crawled = self._hits[: 2 * (run.stop - run.start)], self._crawled
-        counts = np.zeros(len(OUTCOMES), np.int64)
+        counts, others = np.zeros(len(OUTCOMES), np.int64), np.empty(run.stop - run.start, np.int64)
         targets, agents, referrers, clients, countries, actions, tags = parsed.meanings
-        written, missing = gathering.gather(
-            *(run.start, run.stop, lines.text, lines.spans, lines.values, lines.outcomes, parsed.due),
-            *(*targets, *agents, *referrers, clients, countries, actions, tags),
-            *(gathering.no_recent_visitors(), counts, rows, crawled),
+        missing, listed = gathering.set_aside(
+            *(run.start, run.stop, lines.values, lines.outcomes, *targets, *agents),
+            *(counts, self._hits, self._crawled, others),
         )
-        batch = Batch(Hits(rows[:written].copy()), counts, self._interpreter.names, run.begins, run.ends)
-        batch.missing, batch.read_at = Hits(rows[missing:].copy()), parsed.read_at
-        batch.crawled = Requests(crawled[: counts[hits.BOT]].copy())
+        missing_pages, crawled = self._hits[:missing].copy(), self._crawled[: counts[hits.BOT]].copy()
+        written = gathering.gather(
+            *(others[:listed], lines.text, lines.spans, lines.values, lines.outcomes, parsed.due),
+            *(*targets, *agents, *referrers, clients, countries, actions, tags),
+            *(gathering.no_recent_visitors(), self._hits),
+        )
+        batch = Batch(Hits(self._hits[:written].copy()), counts, self._interpreter.names, run.begins, run.ends)
+        batch.missing, batch.crawled, batch.read_at = Hits(missing_pages), Requests(crawled), parsed.read_at
         batch.formats = tuple(dict.fromkeys(filter(None, parsed.dialect.forms.values())))
         batch.home, batch.notes = self.settings.home, tuple(parsed.dialect.notes)
         is_headless_iis = any(name.startswith("IIS") for name in batch.formats)

@@ -18,9 +18,9 @@ from streamgen.parsing.formats import ENVELOPES, GREP_PREFIXES, PLAIN_COMBINED, 
 from streamgen.parsing.forms import Directives, FormReader, name_of, opened
 from streamgen.parsing.hops import believed_chains, hides_visitors_behind_one_peer
 from streamgen.parsing.likeness import is_header_row
+from streamgen.parsing.line_ends import drop_marks
 from streamgen.parsing.lines import Lines
 from streamgen.parsing.review import Reviewer
-from streamgen.parsing.scanner import drop_marks
 from streamgen.parsing.working_out import FormatFinder, Result, is_due
 from streamgen.records.hits import HEADER, MALFORMED, VIEW
 from streamgen.settings import Settings
@@ -63,7 +63,7 @@ class Recognizer:
         """Fills the lines' columns. Returns each new value of the dialect's directive, with its row."""
         dialect.restore()
         if dialect.has_marks:
-            drop_marks(lines.text, lines.bounds)
+            drop_marks(lines.writable_text(), lines.bounds)
         directives: Directives = []
         start = 0
         while start < len(lines):
@@ -167,7 +167,7 @@ class Recognizer:
         if dialect.has_marks or not any(mark in joined for mark in _MARKS):
             return False
         dialect.has_marks = True
-        drop_marks(lines.text, lines.bounds)
+        drop_marks(lines.writable_text(), lines.bounds)
         return True
 
     def _improve(self, lines: Lines, read: dict[Form, Array], dialect: Dialect) -> bool:

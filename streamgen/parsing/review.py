@@ -9,7 +9,7 @@ import numpy as np
 from streamgen.parsing import fields
 from streamgen.parsing.dialect import Dialect
 from streamgen.parsing.formats import Form, Format
-from streamgen.parsing.forms import FormReader, opened
+from streamgen.parsing.forms import FormReader, located_in, opened
 from streamgen.parsing.likeness import is_backend, is_blank, kinds_of, linking_host
 from streamgen.parsing.lines import Lines, Workspace
 
@@ -47,7 +47,7 @@ class Reviewer:
         lines = self._load(texts)
         rows = self._reader.read(lines, np.arange(len(lines)), form, dialect, [])[0]
         bounds, rows = opened(lines, rows, envelope)
-        rows = inner.layout.locate(lines.text, bounds, rows, lines.spans)  # again, as reading narrows some spans
+        rows = located_in(inner, lines, bounds, rows)  # again, as reading narrows some spans
         readings: list[Reading | None] = [None] * len(texts)
         for row, spans in zip(rows.tolist(), lines.spans[rows].tolist(), strict=True):
             values = {name: _text(lines, *spans[role]) for role, name in _ROLE_NAMES.items() if spans[role][0] >= 0}

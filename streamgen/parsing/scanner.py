@@ -1,7 +1,8 @@
-"""The kernels that find lines in text, and fields in a line of any text format."""
+"""The kernels that find the fields in a line of any text format."""
 
 from streamgen.arrays import Array
-from streamgen.compiled import called, find, inlined, kernel, unsigned, word_at
+from streamgen.compiled import called, inlined, kernel
+from streamgen.machine import NARROW, WIDE, assume, narrow_search, unsigned, wide_search, word_at
 from streamgen.parsing.fields import (
     ABSENT,
     BACKSLASH,
@@ -9,18 +10,17 @@ from streamgen.parsing.fields import (
     COMMA,
     DASH,
     FIELDS,
-    MAX_LINE,
-    NEWLINE,
     OPEN_BRACKET,
     QUOTE,
-    RETURN,
     SEMICOLON,
     SPACE,
     TAB,
 )
+from streamgen.searching import find, find_far
 
 # A step of a layout reads one field and the literal text after it.
 ROLE, SHAPE, LITERAL_START, LITERAL_END, INNER_STOPS, IS_SPARE, MAY_BE_QUOTED = range(7)  # a spare fills a blank role
+AT_END = 7  # what becomes of a line that ends with this field: DONE or MISFIT
 # Shapes: where a field ends.
 WORD = 0  # at the literal's first byte
 LIST = 1  # likewise, unless a comma or a semicolon comes just before
@@ -32,81 +32,19 @@ FROM_END = 6  # at the literal's first byte, of which INNER_STOPS more are to fo
 KEYED = 7  # it is the value after the literal, which is a key, wherever that stands; or it is absent
 
 BLOCK = 64  # lines
-_DONE, _MISFIT = -1, -2  # in place of a position in a line
-_BYTE_ORDER_MARK = 0xBFBBEF
-_ESCAPE, _MARK_START, _LETTER_AT = b"\x1b\xef@"
-
-
-@called
-def _drop_nuls(text: Array, start: int, end: int) -> int:
-    kept = start
-    for position in range(start, end):
-        text[kept] = text[position]
-        kept += text[position] != 0
-    return kept
-
-
-@kernel
-def split_lines(text: Array, position: int, size: int, lines: Array, count: int) -> tuple[int, int]:
-    """Adds (start, end, start of the next) for lines that are not blank, until `lines` is full.
-
-    A line over the limit is given no bytes, so that no format reads it. Returns the position and the count.
-    """
-    while position < size and count < len(lines):
-        start = position
-        end = position = find(text, start, size, NEWLINE, 0)
-        if end < size and text[end] == 0:
-            position = find(text, end, size, NEWLINE, NEWLINE)
-            end = _drop_nuls(text, start, position)
-        position = min(position + 1, size)
-        if end - start >= 3 and word_at(text, start) & 0xFFFFFF == _BYTE_ORDER_MARK:
-            start += 3
-        elif end - start >= 2 and text[start] >= 0xFE and text[start + 1] >= 0xFE:
-            start += 2  # UTF-16's mark. Without its NULs, such a log is plain text.
-        while end > start and (text[end - 1] == RETURN or text[end - 1] == SPACE or text[end - 1] == TAB):
-            end -= 1
-        while start < end and (text[start] == SPACE or text[start] == TAB):
-            start += 1
-        if start < end:
-            lines[count, 0] = start
-            lines[count, 1] = end if end - start <= MAX_LINE else start
-            lines[count, 2] = position
-            count += 1
-    return position, count
-
-
-@kernel
-def drop_marks(text: Array, lines: Array) -> None:
-    """Takes a terminal's colour codes and byte-order marks out of the lines."""
-    for row in range(len(lines)):
-        end = int(lines[row, 1])
-        kept = position = find(text, int(lines[row, 0]), end, _ESCAPE, _MARK_START)
-        while position < end:
-            if text[position] == _ESCAPE and position + 1 < end and text[position + 1] == OPEN_BRACKET:
-                position += 2
-                while position < end and text[position] < _LETTER_AT:
-                    position += 1
-                position += 1
-            elif end - position >= 3 and word_at(text, position) & 0xFFFFFF == _BYTE_ORDER_MARK:
-                position += 3
-            else:
-                text[kept] = text[position]
-                kept += 1
-                position += 1
-        lines[row, 1] = kept
+DONE, MISFIT = -1, -2  # in place of a position in a line
 
 
 @inlined
 def is_blank(text: Array, start: int, end: int) -> bool:
-    return end <= start or (end - start == 1 and text[start] == DASH)
+    return end <= start or (end - start == 1 and text[unsigned(start)] == DASH)
 
 
 @inlined
-def clear_spans(cells: Array, row: int) -> None:
-    """`cells` is the spans as one flat array, in which a row is cleared by a few wide stores."""
-    first = unsigned(row * 2 * FIELDS)
-    for cell in range(2 * FIELDS):
-        cells[first + unsigned(cell)] = ABSENT
+def clear_spans(spans: Array, row: int) -> None:
+    assume(spans.shape[1] == FIELDS and spans.shape[2] == 2 and row >= 0)
+    for role in range(FIELDS):
+        spans[row, role, 0] = spans[row, role, 1] = ABSENT
 
 
 @inlined
@@ -200,47 +138,79 @@ def _locate_keyed(
             spans[row, role, 1] = finish
 
 
+@called
+def _take_quoted_step(
+    text: Array, step: Array, literal: int, places: Array, ends: Array, block: Array, spans: Array, others: Array
+) -> int:
+    assume(spans.shape[1] == FIELDS and spans.shape[2] == 2)
+    role, size, at_end = unsigned(step[ROLE]), 1 + step[LITERAL_END] - step[LITERAL_START], step[AT_END]
+    closing, mask, count = literal << 8 | QUOTE, ~(-256 << 8 * (size - 1)), 0
+    for index in range(len(block)):
+        position, end = places[index], ends[index]
+        if position < 0:
+            continue
+        finish = position + 1 + wide_search(text, position + 1, QUOTE, BACKSLASH)
+        if finish == position + 1 + WIDE:
+            finish = find_far(text, finish, end, QUOTE, BACKSLASH)
+        after = finish + size
+        is_followed = after < end and (word_at(text, finish) ^ closing) & mask == 0 and text[unsigned(after)] != SPACE
+        is_last = not is_followed and finish + 1 == end and text[unsigned(finish)] == QUOTE
+        if (is_followed or is_last) and text[position] == QUOTE:
+            row = unsigned(block[index])
+            spans[row, role, 0], spans[row, role, 1] = position + 1, finish
+            places[index] = after if is_followed else at_end
+        else:
+            others[unsigned(count)] = index
+            count += 1
+    return count
+
+
+@called
+def _take_bare_step(
+    text: Array, step: Array, literal: int, places: Array, ends: Array, block: Array, spans: Array, others: Array
+) -> int:
+    assume(spans.shape[1] == FIELDS and spans.shape[2] == 2)
+    role, size, is_list = unsigned(step[ROLE]), step[LITERAL_END] - step[LITERAL_START], step[SHAPE] == LIST
+    stop, mask, count = literal & 0xFF, ~(-1 << 8 * size), 0
+    also = TAB if stop == SPACE else stop
+    for index in range(len(block)):
+        position, end = places[index], ends[index]
+        if position < 0:
+            continue
+        finish = position + narrow_search(text, position, stop, also)
+        if finish == position + NARROW:
+            finish = find_far(text, finish, end, stop, also)
+        after = finish + size
+        is_followed = after < end and (word_at(text, finish) ^ literal) & mask == 0 and text[unsigned(after)] != SPACE
+        goes_on = is_list and finish > position and text[unsigned(finish - 1)] in (COMMA, SEMICOLON)
+        if is_followed and not goes_on and text[position] != QUOTE:
+            row = unsigned(block[index])
+            spans[row, role, 0], spans[row, role, 1] = position, finish
+            places[index] = after
+        else:
+            others[unsigned(count)] = index
+            count += 1
+    return count
+
+
 @inlined
 def _take_plain_step(
-    text: Array,
-    lines: Array,
-    block: Array,
-    step: Array,
-    literals: Array,
-    places: Array,
-    cells: Array,
-    others: Array,
-    at_end: int,
+    text: Array, step: Array, literals: Array, places: Array, ends: Array, block: Array, spans: Array, others: Array
 ) -> int:
     """Nearly always a field ends at its first separator, and the literal follows byte for byte.
 
     Takes the step for those lines, lists the `others` that are still being read, and returns their count.
     """
-    shape, size = step[SHAPE], step[LITERAL_END] - step[LITERAL_START]
-    is_plain = shape in (WORD, LIST, TEXT, QUOTED) and 0 < size < 8 and not step[INNER_STOPS] and not step[IS_SPARE]
-    quotes = int(shape == QUOTED)
-    mask = ~(-1 << 8 * min(size, 7))
-    literal = word_at(literals, step[LITERAL_START]) & mask
-    stop = QUOTE if quotes else literal & 0xFF
-    also = BACKSLASH if quotes else TAB if stop == SPACE else stop
-    first_cell, count = 2 * step[ROLE], 0
+    literal = word_at(literals, step[LITERAL_START])
+    is_plain = 0 < step[LITERAL_END] - step[LITERAL_START] < 8 and not step[INNER_STOPS] and not step[IS_SPARE]
+    if is_plain and step[SHAPE] == QUOTED:
+        return _take_quoted_step(text, step, literal, places, ends, block, spans, others)
+    if is_plain and step[SHAPE] in (WORD, LIST, TEXT):
+        return _take_bare_step(text, step, literal, places, ends, block, spans, others)
+    count = 0
     for index in range(len(block)):
-        row, position = unsigned(block[index]), places[index]
-        if position < 0:
-            continue
-        end = int(lines[row, 1])
-        if is_plain and position < end and (text[unsigned(position)] == QUOTE) == quotes:
-            finish = find(text, position + quotes, end, stop, also)
-            after, before = finish + quotes + size, text[unsigned(max(finish - 1, 0))]
-            is_closed = text[unsigned(finish)] == stop and before != COMMA and before != SEMICOLON
-            is_followed = after < end and word_at(text, finish + quotes) & mask == literal
-            if is_closed and ((is_followed and text[unsigned(after)] != SPACE) or (quotes and finish + 1 == end)):
-                cell = row * unsigned(2 * FIELDS) + unsigned(first_cell)
-                cells[cell], cells[cell + unsigned(1)] = position + quotes, finish
-                places[index] = after if is_followed else at_end
-                continue
-        others[count] = index
-        count += 1
+        others[unsigned(count)] = index
+        count += places[index] >= 0
     return count
 
 
@@ -252,22 +222,21 @@ def locate_fields(
     steps: Array,
     literals: Array,
     required: int,
-    places: Array,
-    others: Array,
+    scratch: Array,
     spans: Array,
-    cells: Array,
 ) -> int:
     """Fills the rows' spans. Rows that pass the `required` steps move to the front; returns their count.
 
     Each step is taken for a block of lines at once. Within a line every search waits for the one before it, but
     the processor can overlap those of different lines.
     """
-    found = 0
-    for block_start in range(0, len(rows), len(places)):
-        block = rows[block_start : block_start + len(places)]
+    assume(lines.shape[1] == 3)
+    found, places, ends, others = 0, scratch[0], scratch[1], scratch[2]
+    for block_start in range(0, len(rows), BLOCK):
+        block = rows[block_start : block_start + BLOCK]
         for index in range(len(block)):
-            places[index] = lines[block[index], 0]
-            clear_spans(cells, block[index])
+            places[index], ends[index] = lines[unsigned(block[index]), 0], lines[unsigned(block[index]), 1]
+            clear_spans(spans, block[index])
         for step in range(len(steps)):
             role, shape = steps[step, ROLE], steps[step, SHAPE]
             first, last = steps[step, LITERAL_START], steps[step, LITERAL_END]
@@ -276,11 +245,9 @@ def locate_fields(
                 continue
             stop, is_spare, may_be_quoted = literals[first], steps[step, IS_SPARE], steps[step, MAY_BE_QUOTED]
             also = TAB if stop == SPACE else stop
-            at_end = _MISFIT if step + 1 < required else _DONE  # for a line that ends with this field
-            count = _take_plain_step(text, lines, block, steps[step], literals, places, cells, others, at_end)
+            count = _take_plain_step(text, steps[step], literals, places, ends, block, spans, others)
             for index in others[:count]:
-                row, position = block[index], places[index]
-                end = int(lines[row, 1])
+                row, position, end = block[index], places[index], ends[index]
                 start = finish = position
                 if position >= end:
                     if position > end or not may_be_quoted:  # else it is the empty last cell of a row
@@ -309,15 +276,15 @@ def locate_fields(
                         inner -= 1
                         finish = max(finish + 1, position)
                 if start < 0:
-                    places[index] = _MISFIT if step < required else _DONE
+                    places[index] = MISFIT if step < required else DONE
                     continue
-                places[index] = position if position >= 0 else at_end
+                places[index] = position if position >= 0 else steps[step, AT_END]
                 if is_spare and not is_blank(text, spans[row, role, 0], spans[row, role, 1]):
                     continue
                 spans[row, role, 0] = start
                 spans[row, role, 1] = finish
         for index in range(len(block)):
-            if places[index] != _MISFIT:
-                rows[found] = block[index]
+            if places[index] != MISFIT:
+                rows[unsigned(found)] = block[index]
                 found += 1
     return found

@@ -5,12 +5,13 @@ from functools import cache
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import find, hash_bytes, kernel, mix, slot_of
+from streamgen.compiled import kernel
 from streamgen.pages.tags import CLICK_IDS, NAMING_KEYS
 from streamgen.parsing.fields import AMPERSAND, EQUALS, QUERY, QUESTION, SEMICOLON, TARGET
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.values import HAS_QUERY, QUIRKS, hash_query_key, query_key
 from streamgen.records.hits import VIEW
+from streamgen.searching import find, hash_bytes, mix, slot_of
 
 _SLOTS = 128
 

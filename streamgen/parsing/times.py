@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import called, find, inlined, word_at
+from streamgen.compiled import called, inlined
+from streamgen.machine import word_at
 from streamgen.parsing.fields import (
     COLON,
     COMMA,
@@ -18,6 +19,7 @@ from streamgen.parsing.fields import (
     ZERO,
 )
 from streamgen.records.hits import NO_TIME
+from streamgen.searching import find
 
 _MONTHS = np.array(
     [int.from_bytes(name, "little") for name in b"jan feb mar apr may jun jul aug sep oct nov dec".split()]

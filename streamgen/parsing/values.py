@@ -3,7 +3,8 @@
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import called, find, hash_bytes, inlined, kernel, mix, slot_of, word_at
+from streamgen.compiled import called, inlined, kernel
+from streamgen.machine import agreement, assume, unsigned, word_at
 from streamgen.parsing import fields
 from streamgen.parsing.addresses import (
     CLOUDFLARE_NETWORKS,
@@ -39,10 +40,11 @@ from streamgen.parsing.fields import (
     USER,
     ZERO,
 )
-from streamgen.parsing.scanner import is_blank
+from streamgen.parsing.scanner import BLOCK, is_blank
 from streamgen.parsing.times import number_at, read_time
 from streamgen.records import flags
 from streamgen.records.hits import NO_TIME
+from streamgen.searching import find, find_far, hash_bytes, mix, slot_of, text_key
 
 # The columns of the result; each is a row of one array.
 TIME, CODE, VERB, TRAITS, QUIRKS, WHO, TARGET_KEY, AGENT_KEY, REFERRER_KEY = range(9)
@@ -56,8 +58,10 @@ DROPPED_QUERY = 1 << 10  # it has no key that names a page
 HAS_QUERY = 1 << 11
 
 _SCHEME = len("https://")
+_HTTPS = int.from_bytes(b"https://", "little")
 _LETTER_H = ord("h")
 _GET, _PUT, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"PUT", b"POST", b"HTTP/"))
+_GET_AND_SPACE = int.from_bytes(b"GET ", "little")
 _OK = int.from_bytes(b"200", "little")
 _CLOUDFLARE = network_table(CLOUDFLARE_NETWORKS)
 # Unless told otherwise, CloudFront puts its own name in place of every visitor's agent.
@@ -73,6 +77,14 @@ def _span(spans: Array, row: int, role: int) -> tuple[int, int]:
 def _set_span(spans: Array, row: int, role: int, start: int, end: int) -> None:
     spans[row, role, 0] = start
     spans[row, role, 1] = end
+
+
+@inlined
+def _repeats(text: Array, start: int, end: int, earlier: tuple[int, int]) -> bool:
+    """Whether a span has the text of an earlier one. A long text never counts as repeated."""
+    if start < 0 or earlier[0] < 0:
+        return start == earlier[0]
+    return end - start == earlier[1] - earlier[0] and end - start <= agreement(text, start, earlier[0])
 
 
 @inlined
@@ -101,11 +113,11 @@ def _matters(text: Array, start: int, end: int, query_keys: Array) -> bool:
 
 
 @inlined
-def _split_request(text: Array, spans: Array, row: int) -> None:
-    start, end = _span(spans, row, REQUEST)
-    space = find(text, start, end, SPACE, SPACE)
-    last = end - 9 if end - 9 > space and text[end - 9] == SPACE else end - 1  # " HTTP/1.1" is usual
-    while last > space and end - last < 10 and text[last] != SPACE:
+def _split_request(text: Array, spans: Array, row: int, start: int, end: int) -> None:
+    space = start + 3 if end - start > 3 and word_at(text, start) & 0xFFFFFFFF == _GET_AND_SPACE else -1
+    space = space if space >= 0 else find(text, start, end, SPACE, SPACE)
+    last = end - 9 if end - 9 > space and text[unsigned(end - 9)] == SPACE else end - 1  # " HTTP/1.1" is usual
+    while last > space and end - last < 10 and text[unsigned(last)] != SPACE:
         last -= 1
     if last > space and word_at(text, last + 1) & 0xFFFFFFFFFF == _HTTP:
         end = last
@@ -205,16 +217,16 @@ def _read_referrer(text: Array, spans: Array, row: int, query_keys: Array, seed:
     first, end = _span(spans, row, REFERRER)
     if is_blank(text, first, end):
         return (flags.EMPTY_REFERRER if first >= 0 else 0), 0
-    on_the_web = text[first] == _LETTER_H  # not an app
-    start = min(find(text, first, end, COLON, COLON) + 3, end)
-    while start < end and (text[start] == SLASH or text[start] == fields.BACKSLASH):  # JSON may write \/\/
+    on_the_web = text[unsigned(first)] == _LETTER_H  # not an app
+    start = min(first + _SCHEME if word_at(text, first) == _HTTPS else find(text, first, end, COLON, COLON) + 3, end)
+    while start < end and text[unsigned(start)] in (SLASH, fields.BACKSLASH):  # JSON may write \/\/
         start += 1
     stop = find(text, start, end, SLASH, QUESTION)
     kind = flags.FOLLOWS_LINKS if end - stop > 1 else flags.FORGED_REFERRER if stop == end and on_the_web else 0
-    mark = find(text, stop, end, QUESTION, QUESTION)
+    mark = find_far(text, start, end, QUESTION, QUESTION)
     if mark < end and not _matters(text, mark + 1, end, query_keys):
         end = mark
-    return flags.HAS_REFERRER | kind, hash_bytes(text, first, end, seed) | 1
+    return flags.HAS_REFERRER | kind, text_key(text, first, end, seed)
 
 
 @kernel
@@ -222,30 +234,22 @@ def hash_client(text: Array, size: int, secret: int) -> int:
     return hash_bytes(text, 0, size, secret)
 
 
-@kernel
-def read_values(
-    text: Array,
-    spans: Array,
-    rows: Array,
-    quirks: int,
-    secret: int,
-    trusted: Array,
-    query_keys: Array,
-    cookie: Array,
-    values: Array,
-) -> int:
-    """Fills the rows' values. Rows that make sense move to the front; returns their count."""
-    found, stamp, time, zoned = 0, 0, NO_TIME, True
-    for row in rows:
+@called
+def _read_requests(text: Array, spans: Array, rows: Array, quirks: int, values: Array) -> int:
+    """The time, the status and the method. Rows that make sense move to the front; returns their count."""
+    assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
+    found, time, line_quirks = 0, NO_TIME, quirks
+    timed = dated = (0, -1)  # the spans from which the time was last read
+    for index in range(len(rows)):
+        row = unsigned(rows[index])
         start, end = _span(spans, row, fields.TIME)
         date_start, date_end = _span(spans, row, DATE)
         if start < 0:
             continue
-        previous, stamp = stamp, hash_bytes(text, start, end, 0) | 1
-        if date_start >= 0:
-            stamp = hash_bytes(text, date_start, date_end, stamp) | 1
-        if stamp != previous:  # a busy log has many lines a second
-            time, zoned = read_time(text, start, end, date_start, date_end, quirks)
+        # A busy log has many lines a second.
+        if not (_repeats(text, start, end, timed) and _repeats(text, date_start, date_end, dated)):
+            time, is_zoned = read_time(text, start, end, date_start, date_end, quirks)
+            timed, dated, line_quirks = (start, end), (date_start, date_end), quirks | (0 if is_zoned else ZONELESS)
 
         start, end = _span(spans, row, fields.STATUS)
         code = 200 if quirks & fields.NO_STATUS else _status(text, start, end)
@@ -257,13 +261,27 @@ def read_values(
         if start >= 0 and text[start] == SLASH:
             _set_span(spans, row, TARGET, start, end)
         elif start >= 0 and (spans[row, TARGET, 0] < 0 or find(text, start, end, SPACE, SPACE) < end):
-            _split_request(text, spans, row)
+            _split_request(text, spans, row, start, end)
         elif spans[row, TARGET, 0] < 0:
             continue
         start, end = _span(spans, row, METHOD)
         word = word_at(text, start) & ~(-1 << 8 * (end - start)) if 0 < end - start <= 4 else 0
-        verb = GET if word == _GET or start < 0 else SUBMIT if word in (_POST, _PUT) else OTHER
+        values[VERB, row] = GET if word == _GET or start < 0 else SUBMIT if word in (_POST, _PUT) else OTHER
+        values[TIME, row], values[CODE, row], values[QUIRKS, row] = time, code, line_quirks
+        rows[unsigned(found)] = row
+        found += 1
+    return found
 
+
+@called
+def _read_visitors(
+    text: Array, spans: Array, rows: Array, quirks: int, secret: int, trusted: Array, cookie: Array, values: Array
+) -> int:
+    """Who asked. Rows that make sense move to the front; returns their count."""
+    assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
+    found = 0
+    for index in range(len(rows)):
+        row = unsigned(rows[index])
         start, end = _span(spans, row, FORWARDED)
         if quirks & fields.LIST_FIRST and not _starts_with_addresses(text, start, end, trusted):
             continue
@@ -278,45 +296,87 @@ def read_values(
         if forwarded or find(text, start, end, COMMA, COLON) < end:
             start, end = _behind_proxies(text, spans, row, quirks, trusted)
             _set_span(spans, row, CLIENT, start, end)
-        if spans[row, AGENT, 1] - spans[row, AGENT, 0] == len(_CDN_AGENT) and _is_cdn_agent(text, spans[row, AGENT, 0]):
-            _set_span(spans, row, AGENT, fields.ABSENT, fields.ABSENT)
-        line_quirks = quirks if zoned else quirks | ZONELESS
         user_start, user_end = _span(spans, row, USER)
         if len(cookie):
             user_start, user_end = _cookie(text, user_start, user_end, cookie)
         if not is_blank(text, user_start, user_end) and text[user_start] != fields.QUOTE:
-            start, end, line_quirks = user_start, user_end, line_quirks | NAMED_VISITOR
+            start, end = user_start, user_end
+            values[QUIRKS, row] |= NAMED_VISITOR
             _set_span(spans, row, USER, start, end)
         values[WHO, row] = hash_bytes(text, max(start, 0), max(end, 0), secret)
+        rows[unsigned(found)] = row
+        found += 1
+    return found
 
+
+@called
+def _read_targets(text: Array, spans: Array, rows: Array, quirks: int, query_keys: Array, values: Array) -> None:
+    """Leaves a key for the host in the place of the referrer's."""
+    assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
+    for index in range(len(rows)):
+        row = unsigned(rows[index])
         start, end = _span(spans, row, TARGET)
-        mark = find(text, start, end, QUESTION, QUESTION)
-        key = hash_bytes(text, start, mark, quirks)
+        mark = find_far(text, start, end, QUESTION, QUESTION)
+        key = text_key(text, start, mark, quirks)
         start, end = (mark + 1, end) if mark < end else _span(spans, row, QUERY)
         if end - start > 1 and _matters(text, start + (text[start] == QUESTION), end, query_keys):
-            key, line_quirks = hash_bytes(text, start, end, key), line_quirks | HAS_QUERY
+            key = text_key(text, start, end, key)
+            values[QUIRKS, row] |= HAS_QUERY
         elif end - start > 1:
-            line_quirks |= DROPPED_QUERY | HAS_QUERY
+            values[QUIRKS, row] |= DROPPED_QUERY | HAS_QUERY
         start, end = _span(spans, row, HOST)
-        host_key = hash_bytes(text, start, end, quirks) if start >= 0 else quirks
-        values[TARGET_KEY, row] = (mix(key, host_key) if start >= 0 else key) | 1
+        host_key = text_key(text, start, end, quirks) if start >= 0 else quirks
+        values[TARGET_KEY, row] = mix(key, host_key) | 1 if start >= 0 else key
         if quirks & fields.HOST_IN_TARGET:
             start, end = _span(spans, row, TARGET)
-            host_key = hash_bytes(text, start, find(text, min(start + _SCHEME, end), end, SLASH, SLASH), host_key)
+            host_key = text_key(text, start, find(text, min(start + _SCHEME, end), end, SLASH, SLASH), host_key)
+        values[REFERRER_KEY, row] = host_key
 
+
+@called
+def _read_headers(text: Array, spans: Array, rows: Array, quirks: int, query_keys: Array, values: Array) -> None:
+    """The referrer and the agent."""
+    assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
+    for index in range(len(rows)):
+        row = unsigned(rows[index])
+        traits, values[REFERRER_KEY, row] = _read_referrer(text, spans, row, query_keys, values[REFERRER_KEY, row])
         start, end = _span(spans, row, AGENT)
-        traits, values[REFERRER_KEY, row] = _read_referrer(text, spans, row, query_keys, host_key)
+        if end - start == len(_CDN_AGENT) and _is_cdn_agent(text, start):
+            start = end = fields.ABSENT
+            _set_span(spans, row, AGENT, start, end)
         if is_blank(text, start, end):
             values[AGENT_KEY, row] = 1
             traits |= flags.EMPTY_AGENT if start >= 0 else 0
         else:
-            values[AGENT_KEY, row] = hash_bytes(text, start, end, quirks) | 1
+            values[AGENT_KEY, row] = text_key(text, start, end, quirks)
             traits |= flags.HAS_AGENT
-        values[TIME, row] = time
-        values[CODE, row] = code
-        values[VERB, row] = verb
         values[TRAITS, row] = traits
-        values[QUIRKS, row] = line_quirks
-        rows[found] = row
-        found += 1
+
+
+@kernel
+def read_values(
+    text: Array,
+    spans: Array,
+    rows: Array,
+    quirks: int,
+    secret: int,
+    trusted: Array,
+    query_keys: Array,
+    cookie: Array,
+    values: Array,
+) -> int:
+    """Fills the rows' values. Rows that make sense move to the front; returns their count.
+
+    Several short loops over a block that stays in the cache are quicker than one long loop.
+    """
+    found = 0
+    for block_start in range(0, len(rows), BLOCK):
+        block = rows[block_start : block_start + BLOCK]
+        block = block[: _read_requests(text, spans, block, quirks, values)]
+        block = block[: _read_visitors(text, spans, block, quirks, secret, trusted, cookie, values)]
+        _read_targets(text, spans, block, quirks, query_keys, values)
+        _read_headers(text, spans, block, quirks, query_keys, values)
+        for index in range(len(block)):
+            rows[unsigned(found + index)] = block[index]
+        found += len(block)
     return found

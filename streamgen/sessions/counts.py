@@ -9,13 +9,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import inlined, kernel, unsigned
+from streamgen.compiled import inlined, kernel
+from streamgen.machine import assume, unsigned
 
 _FIRST_GUESS = 4096  # ids
 
 
 @inlined
 def _slot(index: Array, key: int) -> int:
+    assume(index.shape[1] == 2)
     mask = unsigned(len(index) - 2)
     slot = unsigned(key >> 8) & mask
     while index[slot, 0] != key and index[slot, 0] != 0:
@@ -29,10 +31,18 @@ def row_of(index: Array, key: int) -> int:
 
 
 @inlined
+def usual_row(index: Array, key: int) -> int:
+    """With no search: the row of an id that is in its first slot, 0 for the id 0, and else -1."""
+    assume(index.shape[1] == 2)
+    slot = unsigned(key >> 8) & unsigned(len(index) - 2)
+    return int((index[slot, 1] | -(index[slot, 0] != key)) & -(key != 0))
+
+
+@inlined
 def row_for(index: Array, key: int) -> int:
     """Gives a nonzero id a row if it has none. In a full table that is row 0, and the caller must start again."""
-    slot, last = _slot(index, key), len(index) - 1
-    if index[slot, 0] == 0 and index[last, 0] < last // 2:
+    slot, last = _slot(index, key), unsigned(len(index) - 1)
+    if index[slot, 0] == 0 and index[last, 0] < len(index) // 2:
         index[last, 0] += 1
         index[slot, 0], index[slot, 1] = key, index[last, 0]
     return int(index[slot, 1])

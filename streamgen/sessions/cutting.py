@@ -14,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgen.arrays import Array, offsets_of
-from streamgen.compiled import inlined, kernel, slot_of
+from streamgen.compiled import inlined, kernel
 from streamgen.records import flags
 from streamgen.records.hits import Hits
 from streamgen.records.sessions import MAX_ACTIONS, MAX_VIEWS
 from streamgen.records.trails import Trails
+from streamgen.searching import slot_of
 
 _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.time, Hits.due, Hits.flags))
 _NAME, _LEADS_TO, _REFERRER, _SOURCE, _HOST = (

@@ -3,11 +3,12 @@
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import kernel, mix
+from streamgen.compiled import kernel
 from streamgen.records import flags, traits
 from streamgen.records.hits import Hits
 from streamgen.records.sessions import MAX_ACTIONS, MAX_VIEWS, Facts, Sessions, Steps
 from streamgen.records.trails import Trails
+from streamgen.searching import mix
 from streamgen.sessions import referrers
 
 # A view that has been found: when, of what, at which hit, and whether only a referrer or data showed it.

@@ -3,11 +3,12 @@
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import kernel, mix
+from streamgen.compiled import kernel
 from streamgen.records import flags, hits
 from streamgen.records.hits import END_OF_TIME, NO_TIME, Hits
 from streamgen.records.sessions import MAX_ACTIONS
 from streamgen.records.traits import LOT
+from streamgen.searching import mix
 from streamgen.settings import seconds
 from streamgen.tables.clicks import Clicks
 from streamgen.tables.encoding import NO_VISITOR

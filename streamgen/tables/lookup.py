@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from streamgen.arrays import Array
-from streamgen.compiled import STRIDE, hash_bytes, kernel, mix
+from streamgen.compiled import kernel
+from streamgen.machine import SLACK
 from streamgen.parsing.judgements import Judgements
 from streamgen.parsing.lines import MAX_LINES
+from streamgen.searching import hash_bytes, mix
 from streamgen.tables.nesting import Arrow, as_text
 
 
@@ -52,8 +54,8 @@ def hashes_of(values: Arrow) -> Array:
     _, offset_bytes, data = text.buffers()
     if len(text) and data:
         offsets = np.frombuffer(offset_bytes, np.int32, len(text) + 1, 4 * text.offset).astype(np.int64)
-        padded = np.empty(offsets[-1] - offsets[0] + STRIDE, np.uint8)
-        padded[:-STRIDE] = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+        padded = np.empty(offsets[-1] - offsets[0] + SLACK, np.uint8)
+        padded[:-SLACK] = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
         _hash_texts(padded, offsets, hashes)
     return hashes
 
