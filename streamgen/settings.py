@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -177,6 +178,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+@lru_cache(maxsize=64)
 def seconds(duration: Duration) -> float:
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw]?)", str(duration))
     if not match:

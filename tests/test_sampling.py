@@ -14,7 +14,7 @@ def frame(count, start=0, seed=0, visitors=0):
     hits = Hits.zeros(count)
     hits.time = hits.due = start + np.arange(count)
     hits.visitor, hits.name = (visitors + hits.time) << 9 | 1, 7
-    return sessions_in(cut(hits, END_OF_TIME, 10, 0).closed, seed)
+    return sessions_in(cut([hits], END_OF_TIME, 10, 0).closed, seed)
 
 
 def reservoir(sessions, size):

@@ -56,7 +56,7 @@ def cut_in_steps(rows, sweeps):
         held, clock = Hits.joined([held, as_hits([row])]), max(clock, row[1])
         last = number == len(rows) - 1
         if last or number in sweeps:
-            result = cut(held, END_OF_TIME if last else clock - 15, TIMEOUT, 10**6)
+            result = cut([held], END_OF_TIME if last else clock - 15, TIMEOUT, 10**6)
             held, sessions = result.open_hits, sessions_in(result.closed)
             for session in (sessions.between(n, n + 1) for n in range(len(sessions))):
                 views = list(zip(session.views.times.tolist(), session.views.names.tolist(), strict=True))
@@ -92,7 +92,7 @@ def test_an_endless_session_is_one_automated_session_in_bounded_memory():
     rows = [(1, 100 + n // 3, 1 + n % 7, 0) for n in range(3000)]
     (views, flags), *others = cut_in_steps(rows, set(range(0, 3000, 97)))[0]
     assert not others and flags == bits.MECHANICAL and len(views) == 1000 and views[-1][0] == rows[-1][1]
-    assert len(cut(as_hits(rows), 0, TIMEOUT, 10).open_hits) < 1100
+    assert len(cut([as_hits(rows)], 0, TIMEOUT, 10).open_hits) < 1100
 
 
 def sessions_of(tmp_path, garden_state, requests):

@@ -6,15 +6,28 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.records.flags import SPELLING_SHIFT, SPELLINGS
+from streamgen.compiled import inlined, kernel
+from streamgen.records.flags import SPELLING_SHIFT, SPELLING_SLOTS, SPELLINGS
 from streamgen.records.hits import Hits
 
 _MAX_MISSING = 20_000
-SPELLING_SLOTS = 1 << 16
+_NAME, _FLAGS = Hits.name.index, Hits.flags.index
 
 
-def _slots_and_spellings(hits: Hits) -> tuple[Array, Array]:
-    return (hits.name >> 8) & (SPELLING_SLOTS - 1), (hits.flags >> SPELLING_SHIFT) & SPELLINGS
+@inlined
+def _slot(names: Array) -> Array:
+    return (names >> 8) & (SPELLING_SLOTS - 1)
+
+
+@inlined
+def _spelling(own_flags: Array) -> Array:
+    return (own_flags >> SPELLING_SHIFT) & SPELLINGS
+
+
+@kernel
+def _note_spellings(hits: Array, spellings: Array) -> None:
+    for row in range(len(hits)):
+        spellings[_slot(hits[row, _NAME])] = _spelling(hits[row, _FLAGS])
 
 
 class Missing(msgspec.Struct):
@@ -26,12 +39,12 @@ class Missing(msgspec.Struct):
     spellings: Array = msgspec.field(default_factory=lambda: np.zeros(SPELLING_SLOTS, np.uint8))
 
     def update(self, missing: Hits, hits: Hits, wanted: Callable[[], Array]) -> None:
-        slots, spellings = _slots_and_spellings(hits)
-        self.spellings[slots] = spellings
-        # A scanner's 404 for /a/ says nothing of /a.
-        slots, spellings = _slots_and_spellings(missing)
-        missing = missing.where((self.spellings[slots] == spellings) | (self.spellings[slots] == 0))
-        self._add(missing.name, missing.time, wanted)
+        _note_spellings(hits.rows, self.spellings)
+        if len(missing):
+            # A scanner's 404 for /a/ says nothing of /a.
+            served = self.spellings[_slot(missing.name)]
+            missing = missing.where((served == _spelling(missing.flags)) | (served == 0))
+            self._add(missing.name, missing.time, wanted)
         self._revive(hits)
 
     def _add(self, pages: Array, times: Array, wanted: Callable[[], Array]) -> None:
@@ -47,6 +60,9 @@ class Missing(msgspec.Struct):
 
     def _revive(self, hits: Hits) -> None:
         if len(self.pages):
+            may_be_missing = np.zeros(SPELLING_SLOTS, np.bool_)  # which is much quicker than a search
+            may_be_missing[_slot(self.pages)] = True
+            hits = hits.where(may_be_missing[_slot(hits.name)])
             slots, found = self._slots(hits.name)
             back = slots[found & (hits.time > self.times[slots])]
             self.pages, self.times = np.delete(self.pages, back), np.delete(self.times, back)

@@ -11,7 +11,7 @@ from streamgen.parsing import fields, values
 from streamgen.parsing.clients import client_traits
 from streamgen.records import flags, hits
 from streamgen.records.crawls import CHANCES, Requests
-from streamgen.records.hits import Hits
+from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.searching import hash_bytes, mix
 from streamgen.sessions.cutting import absorb_signal
 from streamgen.text import DAY
@@ -28,7 +28,7 @@ _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.
 _FAMILIES, _NAME, _LEADS_TO = (column.index for column in (Hits.families, Hits.name, Hits.leads_to))
 _REFERRER, _SOURCE, _HOST, _CLIENT = (column.index for column in (Hits.referrer, Hits.source, Hits.host, Hits.client))
 _TRAITS, _TAG = Hits.traits.index, Hits.tag.index
-_WIDTH, _CRAWL_WIDTH = Hits.WIDTH, Requests.WIDTH
+_CRAWL_WIDTH = Requests.WIDTH
 _CRAWL_DAY, _CRAWL_HASH, _CRAWL_SITE, _CRAWL_AGENT, _CRAWL_PAGE = (
     column.index for column in (Requests.day, Requests.hash, Requests.site, Requests.agent, Requests.page)
 )
@@ -226,7 +226,7 @@ def gather(
     rows: Array,
 ) -> int:
     """Writes the hits of the listed lines, and returns their count. It uses the list up."""
-    assume(targets.shape[1] == TARGET_COLUMNS and agents.shape[1] == AGENT_COLUMNS and rows.shape[1] == _WIDTH)
+    assume(targets.shape[1] == TARGET_COLUMNS and agents.shape[1] == AGENT_COLUMNS and rows.shape[1] == HIT_WIDTH)
     assume(referrers.shape[1] == REFERRER_COLUMNS and spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
     written = 0
     for index in range(len(listed)):

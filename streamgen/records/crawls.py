@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, factorized
 from streamgen.records.columns import Column, Table
 from streamgen.text import DAY
 
@@ -52,11 +52,15 @@ def _summed(counts: DailyCounts) -> DailyCounts:
     return summed
 
 
-def _counted(requests: Requests) -> DailyCounts:
-    counts = DailyCounts.zeros(len(requests))
-    counts.day, counts.site, counts.agent = requests.day, requests.site, requests.agent
-    counts.requests, counts.pages = 1, requests.page != 0
-    return counts
+def _counted(requests: Requests) -> tuple[DailyCounts, Array]:
+    """And each request's row among those."""
+    cells, index = factorized(_cells(requests))
+    examples, counts = np.zeros(len(cells), np.int64), DailyCounts.zeros(len(cells))
+    examples[index] = np.arange(len(requests))
+    one = requests.take(examples)
+    counts.day, counts.site, counts.agent = one.day, one.site, one.agent
+    counts.requests, counts.pages = np.bincount(index), np.bincount(index, requests.page != 0)
+    return counts, index
 
 
 def _bounded(counts: DailyCounts) -> DailyCounts:
@@ -67,6 +71,17 @@ def _bounded(counts: DailyCounts) -> DailyCounts:
             counts.rows[rarest, column.index] = 0
             counts = _summed(counts)
     return counts
+
+
+def _chances(counts: DailyCounts, asked: Requests | DailyCounts) -> Array:
+    """With which a page request is kept, in the cell of each row."""
+    served, cells, wanted = counts.pages, _cells(counts), _cells(asked)
+    each = float(_MAX_PAGES)
+    while np.minimum(served, each).sum() > _MAX_PAGES:
+        each /= 2
+    rows = cells.searchsorted(wanted).clip(max=len(cells) - 1)
+    chances: Array = np.minimum(each / np.maximum(served[rows], 1), 1) * (cells[rows] == wanted)
+    return chances
 
 
 class Crawls(msgspec.Struct, frozen=True):
@@ -83,19 +98,15 @@ class Crawls(msgspec.Struct, frozen=True):
     def merged(cls, parts: Sequence["Crawls"]) -> "Crawls":
         """With every request counted."""
         new = Requests.joined([requests for part in parts for requests in part.new])
-        counts = _bounded(_summed(DailyCounts.joined([_counted(new), *(part.counts for part in parts)])))
-        whole = cls(counts, Requests.joined([new.where(new.page != 0), *(part.pages for part in parts)]))
-        return cls(counts, whole.pages.where(whole.pages.hash < CHANCES * whole.chances()))
+        new_counts, index = _counted(new)
+        counts = _bounded(_summed(DailyCounts.joined([new_counts, *(part.counts for part in parts)])))
+        old = Requests.joined([part.pages for part in parts])
+        new = new.where((new.hash < (CHANCES * _chances(counts, new_counts))[index]) & (new.page != 0))
+        return cls(counts, Requests.joined([new, old.where(old.hash < CHANCES * _chances(counts, old))]))
 
     def chances(self) -> Array:
         """With which each of the `pages` is kept."""
-        served, cells, wanted = self.counts.pages, _cells(self.counts), _cells(self.pages)
-        each = float(_MAX_PAGES)
-        while np.minimum(served, each).sum() > _MAX_PAGES:
-            each /= 2
-        rows = cells.searchsorted(wanted).clip(max=len(cells) - 1)
-        chances: Array = np.minimum(each / np.maximum(served[rows], 1), 1) * (cells[rows] == wanted)
-        return chances
+        return _chances(self.counts, self.pages)
 
     def since(self, time: int) -> "Crawls":
         whole, day = Crawls.merged([self]), time // DAY

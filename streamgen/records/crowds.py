@@ -18,20 +18,20 @@ from streamgen.records.times import Correction
 _ODD = 0x2545F4914F6CDD1D
 
 # What is in doubt about a session that loads no assets, as bits.
-FETCHES = 1 << 0  # it does not follow links as a person does
-COMES_UNREFERRED = 1 << 1  # and no other site sent it
-SUBMITS = 1 << 2  # it sent a form
+FETCHES = np.uint8(1 << 0)  # it does not follow links as a person does
+COMES_UNREFERRED = np.uint8(1 << 1)  # and no other site sent it
+SUBMITS = np.uint8(1 << 2)  # it sent a form
 
 
 def doubts_of(sessions: Sessions) -> Array:
     browses = sessions.having(flags.CLICKS_THROUGH) & ~sessions.having(flags.ENTERS_FROM_WITHIN)
     # A document has no assets.
-    doubts = np.where(~browses & sessions.having(flags.OPENS_PAGE), FETCHES, 0)
-    doubts[(doubts != 0) & (sessions.facts.source == 0) & (sessions.facts.tag == 0)] |= COMES_UNREFERRED
-    doubts[sessions.having(flags.SUBMITS)] |= SUBMITS
+    fetches = ~browses & sessions.having(flags.OPENS_PAGE)
+    is_unreferred = fetches & (sessions.facts.source | sessions.facts.tag == 0)
+    doubts = fetches * FETCHES | is_unreferred * COMES_UNREFERRED | sessions.having(flags.SUBMITS) * SUBMITS
     # A 304 answers a browser that has been here before, and so has the assets too.
-    doubts[sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES)] = 0
-    return doubts
+    left: Array = doubts * ~sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES)
+    return left
 
 
 class Grouping(NamedTuple):
@@ -39,7 +39,7 @@ class Grouping(NamedTuple):
 
     salt: int
     reason: int
-    doubts: int  # of the sessions that it counts against a cohort, and that it takes for robots in a crowd
+    doubts: np.uint8  # of the sessions that it counts against a cohort, and that it takes for robots in a crowd
     value: Callable[[Sessions, Array], Array]  # of each session, given its traits
     needs_traits: bool = False
     people: float = 0.05  # the part of a crowd that the test expects to be people

@@ -41,6 +41,9 @@ class Hits(Table):
         return named
 
 
+HIT_WIDTH = Hits.WIDTH  # for kernels, which cannot look into a class
+
+
 @dataclass
 class Batch:
     """A run of lines of one log, over which its clock neither goes back nor leaps."""

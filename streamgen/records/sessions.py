@@ -1,6 +1,7 @@
 """Closed sessions, as columns. They keep nothing that names their visitor."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -69,7 +70,7 @@ class Facts(Table):
         return self.rows[:, Facts.source.index :].ravel()
 
 
-class Sessions(msgspec.Struct, frozen=True):
+class Sessions(msgspec.Struct, frozen=True, dict=True):
     views: Steps  # at least one each
     actions: Steps
     facts: Facts
@@ -99,9 +100,14 @@ class Sessions(msgspec.Struct, frozen=True):
     def entries(self) -> Array:
         return self.views.names.take(self.views.offsets[:-1])
 
+    @cached_property
+    def _flags(self) -> Array:
+        """Side by side, since they are asked about dozens of times."""
+        return self.facts.flags.astype(np.uint32)
+
     def having(self, flags: int) -> Array:
         """Which sessions have any of the flags."""
-        found: Array = self.facts.flags & flags != 0
+        found: Array = (self._flags & np.uint32(flags)).astype(np.bool_)
         return found
 
     def take(self, rows: Array) -> "Sessions":

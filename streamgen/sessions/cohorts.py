@@ -21,12 +21,15 @@ from streamgen.records.times import Correction
 from streamgen.sessions.counts import Counts
 from streamgen.text import DAY
 
-# What is counted of a cohort in a frame. The last two are weighed by the part of people that its grouping expects.
-_DOUBTED, _DOUBTED_PEOPLE, _FALL = range(3)
+# What is counted of a cohort in a frame. The second is weighed by the part of people that its grouping expects.
+_DOUBTED, _DOUBTED_PEOPLE = range(2)
 _UNIT = 1000  # scores are log-likelihood ratios, in thousandths
 _CROWDED, _HIGHEST, _FORGOTTEN = 12 * _UNIT, 24 * _UNIT, _UNIT // 20
 _MOST_WITH_ASSETS = 0.85  # whatever a site's readers show, its returning visitors have more in their cache
-_PEOPLE = np.array([[grouping.people] for grouping in GROUPINGS], np.float32)
+# By grouping.
+_DOUBTS = np.array([[grouping.doubts] for grouping in GROUPINGS], np.uint8)
+_ONE_DOUBTED = np.array([(1, grouping.people) for grouping in GROUPINGS], np.float32)
+_FALLS = -np.log([grouping.people for grouping in GROUPINGS])
 _HALF_LIFE = 30 * DAY
 _MAX_SCORES, _MAX_CROWDS = 40_000, 20_000
 
@@ -34,25 +37,29 @@ _MAX_SCORES, _MAX_CROWDS = 40_000, 20_000
 class Tallied(NamedTuple):
     """The cohorts of some sessions. Those of a frame's parts add up."""
 
-    counts: Counts
+    doubted: Counts
+    browsers: Array  # groupings by sessions: their cohorts. Few of those have a score, so they are not counted yet.
     first: int  # session's start
     last: int
 
     @classmethod
     def of(cls, sessions: Sessions, traits: Array) -> "Tallied":
-        doubts, is_browser = doubts_of(sessions), sessions.having(flags.SHOWS_A_BROWSER)
-        counts = np.empty((len(GROUPINGS), len(sessions), 3), np.float32)
-        counts[:, :, _DOUBTED] = [doubts & grouping.doubts != 0 for grouping in GROUPINGS]
-        counts[:, :, _DOUBTED_PEOPLE] = counts[:, :, _DOUBTED] * _PEOPLE
-        counts[:, :, _FALL] = is_browser * -np.log(_PEOPLE)
-        keys, starts = np.concatenate([grouping.keys(sessions, traits) for grouping in GROUPINGS]), sessions.starts
-        first, last = int(starts.min(initial=END_OF_TIME)), int(starts.max(initial=NO_TIME))
-        return cls(Counts.listed(keys, counts.reshape(-1, 3)), first, last)
+        keys, starts = np.stack([grouping.keys(sessions, traits) for grouping in GROUPINGS]), sessions.starts
+        groupings, rows = np.nonzero(doubts_of(sessions) & _DOUBTS)
+        doubted = Counts.listed(keys[groupings, rows], _ONE_DOUBTED[groupings])
+        browsers = keys.compress(sessions.having(flags.SHOWS_A_BROWSER), axis=1)
+        return cls(doubted, browsers, int(starts.min(initial=END_OF_TIME)), int(starts.max(initial=NO_TIME)))
 
     @classmethod
     def merged(cls, parts: Sequence["Tallied"]) -> "Tallied":
-        counts, firsts, lasts = zip(*parts, strict=True)
-        return cls(Counts.merged(counts), min(firsts), max(lasts))
+        doubted, browsers, firsts, lasts = zip(*parts, strict=True)
+        return cls(Counts.merged(doubted), np.hstack(browsers), min(firsts), max(lasts))
+
+    def falls(self, cohorts: Array) -> Array:
+        """What the browsers among them take from the scores of these cohorts."""
+        places = Counts.listed(cohorts, np.zeros((len(cohorts), 1))).rows_of(self.browsers.ravel())
+        falls = np.bincount(places, _FALLS.repeat(self.browsers.shape[1]), len(cohorts) + 1)
+        return falls[1:]
 
 
 class Scores(Table):
@@ -76,23 +83,25 @@ class Cohorts(msgspec.Struct, frozen=True):
         """`with_assets` is the part of this site's people who load any."""
         if frame.first > frame.last:
             return self
+        first, last = min(self.first, frame.first), max(self.last, frame.last)
+        if not len(self.scores) and not len(frame.doubted):
+            return Cohorts(self.scores, self.crowds, first, last)
         usual = min(with_assets, _MOST_WITH_ASSETS)
         scores = self._with_rows_for(frame)
-        counts = frame.counts.of(scores.key)
+        counts = frame.doubted.of(scores.key)
         people = counts[:, _DOUBTED_PEOPLE] / np.maximum(counts[:, _DOUBTED], 1)
         rise = counts[:, _DOUBTED] * np.log((1 - usual * people) / (1 - usual)) * (usual > 0)
         faded = scores.score * 0.5 ** (max(frame.last - self.last, 0) / _HALF_LIFE)
-        scores.score = (faded + _UNIT * (rise - counts[:, _FALL])).clip(0, _HIGHEST)
+        scores.score = (faded + _UNIT * (rise - frame.falls(scores.key))).clip(0, _HIGHEST)
         crowded = scores.where((scores.score >= _CROWDED) & (counts[:, _DOUBTED] > 0))
         scores = scores.where(scores.score > _FORGOTTEN)
         if len(scores) > _MAX_SCORES:
             scores = scores.take(np.sort(np.lexsort((-scores.since, -scores.score))[: _MAX_SCORES // 2]))
         crowds = _extended(self.crowds, crowded, frame) if len(crowded) else self.crowds
-        return Cohorts(scores, crowds, min(self.first, frame.first), max(self.last, frame.last))
+        return Cohorts(scores, crowds, first, last)
 
     def _with_rows_for(self, frame: Tallied) -> Scores:
-        keys, counts = frame.counts.items()
-        keys, known = np.sort(keys[counts[:, _DOUBTED] > 0]), self.scores.key.copy()
+        keys, known = np.sort(frame.doubted.items()[0]), self.scores.key.copy()
         places = known.searchsorted(keys)
         is_new = np.append(known, 0)[places] != keys
         new = Scores.zeros(int(is_new.sum()))

@@ -51,7 +51,7 @@ def row_for(index: Array, key: int) -> int:
 @kernel
 def _add(keys: Array, new: Array, index: Array, counts: Array) -> None:
     for source in range(len(keys)):
-        row = row_for(index, keys[source])
+        row = unsigned(row_for(index, keys[source]))
         for column in range(new.shape[1]):
             counts[row, column] += new[source, column]
 
@@ -65,7 +65,7 @@ def _find(index: Array, keys: Array, rows: Array) -> None:
 @kernel
 def _list(index: Array, keys: Array) -> None:
     for slot in range(len(index) - 1):
-        keys[index[slot, 1]] = index[slot, 0]
+        keys[unsigned(index[slot, 1])] = index[slot, 0]
 
 
 def empty_index(rows: int) -> Array:
@@ -129,10 +129,14 @@ class Counts:
     def items(self) -> tuple[Array, Array]:
         return keys_of(self.table[0]), self.table[1][1 : len(self) + 1]
 
-    def of(self, keys: Array) -> Array:
+    def rows_of(self, keys: Array) -> Array:
+        """Ids have their rows in the order in which they came, from 1."""
         rows = np.empty(len(keys), np.int64)
         _find(self.table[0], np.ascontiguousarray(keys), rows)
-        return self.table[1].take(rows, axis=0)
+        return rows
+
+    def of(self, keys: Array) -> Array:
+        return self.table[1].take(self.rows_of(keys), axis=0)
 
     def updated(self, new: "Counts", fade: float, limit: int) -> "Counts":
         """These counts times `fade`, plus the new. Past the limit, only the larger half by the first count stay."""

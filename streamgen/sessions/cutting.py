@@ -9,14 +9,17 @@ Only a request for a page or its data starts a trail. Any other hit belongs to t
 after it, within the timeout. A signal that says nothing new of where the visitor is leaves only its flags.
 """
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from streamgen.arrays import Array, offsets_of
 from streamgen.compiled import inlined, kernel
+from streamgen.machine import assume, unsigned
 from streamgen.records import flags
-from streamgen.records.hits import Hits
+from streamgen.records.hits import HIT_WIDTH, NO_TIME, Hits
 from streamgen.records.sessions import MAX_ACTIONS, MAX_VIEWS
 from streamgen.records.trails import Trails
 from streamgen.searching import slot_of
@@ -25,7 +28,6 @@ _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.
 _NAME, _LEADS_TO, _REFERRER, _SOURCE, _HOST = (
     column.index for column in (Hits.name, Hits.leads_to, Hits.referrer, Hits.source, Hits.host)
 )
-_WIDTH = Hits.WIDTH
 # What is noted of each trail while grouping.
 _FIRST, _LAST = 0, 1  # of the hits that keep it going
 _LATEST = 2  # hit of any kind
@@ -95,9 +97,10 @@ def _extend(hits: Array, row: int, note: Array, timeout: int, trail_of: Array, p
 def _group(
     hits: Array, timeout: int, keys: Array, latest: Array, trail_of: Array, previous: Array, notes: Array
 ) -> int:
+    assume(hits.shape[1] == HIT_WIDTH and notes.shape[1] == _NOTES)
     count, orphans = 0, 0
     for row in range(len(hits)):
-        slot = slot_of(keys, hits[row, _VISITOR])
+        slot = unsigned(slot_of(keys, hits[row, _VISITOR]))
         trail = latest[slot] if keys[slot] else -1
         time, own_flags = hits[row, _TIME], hits[row, _FLAGS]
         if trail >= 0 and (
@@ -113,6 +116,8 @@ def _group(
         if trail < 0:
             trail, count = count, count + 1
             keys[slot], latest[slot], previous[row] = hits[row, _VISITOR], trail, row
+            for column in range(_NOTES):
+                notes[trail, column] = 0
             notes[trail, _FIRST], notes[trail, _TRAIL_DUE], notes[trail, _STEPS] = row, hits[row, _DUE], 1
         elif is_aside:
             if notes[trail, _ACTIONS] < MAX_ACTIONS:
@@ -145,40 +150,65 @@ def _group(
     return count
 
 
+@inlined
+def _copy_hit(hits: Array, row: int, target: Array, place: int) -> None:
+    assume(hits.shape[1] == HIT_WIDTH and target.shape[1] == HIT_WIDTH and place >= 0)
+    for column in range(HIT_WIDTH):
+        target[place, column] = hits[row, column]
+
+
 @kernel
-def _deal(hits: Array, trail_of: Array, place: Array, oldest: int, closed: Array, keep: Array) -> None:
-    """Writes each closing trail's hits from its `place` on, and marks the hits that stay."""
+def _append(pile: Array, hits: Array, start: int) -> bool:
+    """Copies a pile to that place among the hits. Returns whether their times go back there."""
+    latest, goes_back = hits[start - 1, _TIME] if start else NO_TIME, False
+    for row in range(len(pile)):
+        goes_back |= pile[row, _TIME] < latest
+        latest = pile[row, _TIME]
+        _copy_hit(pile, row, hits, start + row)
+    return goes_back
+
+
+def _in_order(piles: Sequence[Hits]) -> Hits:
+    """Always a copy."""
+    starts = list(accumulate(map(len, piles), initial=0))
+    hits = Hits(np.empty((starts.pop(), HIT_WIDTH), np.int64))
+    setbacks = sum(_append(pile.rows, hits.rows, start) for pile, start in zip(piles, starts, strict=True))
+    return hits.take(np.argsort(hits.time, kind="stable")) if setbacks else hits
+
+
+@kernel
+def _deal(hits: Array, trail_of: Array, place: Array, oldest: int, closed: Array, staying: Array) -> int:
+    """Writes each closing trail's hits from its `place` on, and the hits that stay. Returns how many those are."""
+    kept = 0
     for row in range(len(hits)):
         trail = trail_of[row]
-        if trail < 0:
-            keep[row] = trail == _ORPHAN and hits[row, _DUE] >= oldest
-            continue
-        at = place[trail]
-        keep[row] = at < 0
-        if at >= 0:
-            for column in range(_WIDTH):
-                closed[at, column] = hits[row, column]
+        if trail >= 0 and place[trail] >= 0:
+            _copy_hit(hits, row, closed, place[trail])
             place[trail] += 1
+        elif trail >= 0 or (trail == _ORPHAN and hits[row, _DUE] >= oldest):
+            _copy_hit(hits, row, staying, kept)
+            kept += 1
+    return kept
 
 
-def cut(hits: Hits, watermark: int, timeout: int, max_open: int) -> Cut:
-    """Closes the trails that the watermark has passed, and the idlest past `max_open`. Uses `hits` up."""
-    if (hits.time[1:] < hits.time[:-1]).any():
-        hits = hits.take(np.argsort(hits.time, kind="stable"))
+def cut(piles: Sequence[Hits], watermark: int, timeout: int, max_open: int) -> Cut:
+    """Closes the trails that the watermark has passed, and the idlest past `max_open`."""
+    hits = _in_order(piles)
     slots = 1 << (len(hits) + len(hits) // 4).bit_length()
-    (trail_of, previous), notes = np.empty((2, len(hits)), np.int32), np.zeros((len(hits), _NOTES), np.int64)
+    (trail_of, previous), notes = np.empty((2, len(hits)), np.int32), np.empty((len(hits), _NOTES), np.int64)
     visitors = np.zeros(slots, np.int64), np.empty(slots, np.int32)
     notes = notes[: _group(hits.rows, timeout, *visitors, trail_of, previous, notes)]
 
-    due = notes[:, _TRAIL_DUE]
+    due, lengths = notes[:, _TRAIL_DUE].copy(), notes[:, _ROWS].copy()
     expired = int(np.count_nonzero(due < watermark - timeout))
     count = max(expired, len(notes) - max_open)
     # Sorting (due, position) as one number is stable, and several times faster than a stable argsort.
     closing = np.sort((due - due.min(initial=2**62)) << 29 | np.arange(len(notes)))[:count] & (2**29 - 1)
-    offsets = offsets_of(notes[closing, _ROWS])
+    offsets = offsets_of(lengths[closing])
     place = np.full(len(notes), -1)
     place[closing] = offsets[:-1]
-    closed, keep = np.empty((offsets[-1], Hits.WIDTH), np.int64), np.empty(len(hits), np.bool_)
-    _deal(hits.rows, trail_of, place, watermark - timeout, closed, keep)
+    most_staying = int(lengths.sum() - offsets[-1] + np.count_nonzero(trail_of == _ORPHAN))
+    closed, staying = np.empty((offsets[-1], HIT_WIDTH), np.int64), np.empty((most_staying, HIT_WIDTH), np.int64)
+    kept = _deal(hits.rows, trail_of, place, watermark - timeout, closed, staying)
     trails = Trails(offsets, Hits(closed), due[closing], notes[closing, _SEVERAL] != 0, np.zeros(count, np.int64))
-    return Cut(trails, hits.where(keep), len(notes) - count, count - expired)
+    return Cut(trails, Hits(staying[:kept]), len(notes) - count, count - expired)

@@ -2,7 +2,8 @@
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
-from streamgen.records.hits import Hits
+from streamgen.machine import assume, unsigned
+from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.trails import Trails
 from streamgen.sessions.counts import Counts, row_for
 
@@ -18,7 +19,8 @@ _NAME, _SOURCE, _HOST, _REFERRER = (column.index for column in (Hits.name, Hits.
 
 @inlined
 def _count(index: Array, counts: Array, host: int, is_later: bool, is_proof: bool) -> None:
-    row = row_for(index, host)
+    assume(counts.shape[1] == COLUMNS)
+    row = unsigned(row_for(index, host))
     counts[row, EVERY] += 1
     counts[row, LATER] += is_later
     counts[row, PROOFS] += is_proof
@@ -26,8 +28,10 @@ def _count(index: Array, counts: Array, host: int, is_later: bool, is_proof: boo
 
 @kernel
 def _count_hosts(offsets: Array, hits: Array, index: Array, counts: Array) -> None:
+    assume(hits.shape[1] == HIT_WIDTH)
     for trail in range(len(offsets) - 1):
         first = offsets[trail]
+        assume(first >= 0)
         for row in range(first, offsets[trail + 1]):
             source, host = hits[row, _SOURCE], hits[row, _HOST]
             if source != 0:

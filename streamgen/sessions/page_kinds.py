@@ -11,8 +11,9 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
+from streamgen.machine import assume, unsigned
 from streamgen.records import flags
-from streamgen.records.hits import Hits
+from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.sessions import referrers
 from streamgen.sessions.counts import Counts, row_for
 from streamgen.sessions.referrers import MarkedTrails, page_of
@@ -54,8 +55,34 @@ def family_key(families: int, which: int) -> int:
     return (families >> (_FAMILY_BITS * which) & (1 << _FAMILY_BITS) - 1) << 8
 
 
+@inlined
+def _columns_for(mark: int, own_flags: int, is_shown: bool) -> int:
+    """Those in which a request counts, as bits."""
+    is_internal = mark & referrers.INTERNAL != 0
+    is_passed_over = mark & (referrers.NAMED | referrers.BROWSER) == referrers.BROWSER
+    return (
+        1 << ASKED
+        | is_shown << SHOWN
+        # An entry loads the style sheets, which says nothing of what a page loads once they are cached.
+        | (is_shown & is_internal & (mark & referrers.ANNOUNCED != 0)) << ANNOUNCED
+        | (mark & (referrers.AUTOMATIC | referrers.AT_A_ROUTE) != 0) << AUTOMATIC
+        | (mark & referrers.STAYED != 0) << STAYED
+        | ((not is_internal) & (is_shown | (own_flags & flags.HAS_REFERRER != 0))) << ENTERED
+        | (own_flags & flags.LOOKS_LIKE_A_CALL != 0) << CALLS
+        | (is_passed_over & (mark & (referrers.FOLLOWED | referrers.IN_A_BURST) != 0)) << HOVERED
+        | (own_flags & flags.IS_DOCUMENT != 0) << DOCUMENTS
+    )
+
+
+@inlined
+def _count(counts: Array, slot: int, columns: int) -> None:
+    for column in range(COLUMNS):
+        counts[unsigned(slot), column] += np.float32(np.int32(columns) >> np.int32(column) & np.int32(1))
+
+
 @kernel
 def _count_requests(hits: Array, marks: Array, index: Array, counts: Array) -> None:
+    assume(hits.shape[1] == HIT_WIDTH and counts.shape[1] == COLUMNS)
     for row in range(len(hits)):
         mark, own_flags, page = marks[row], hits[row, _FLAGS], page_of(hits, row)
         is_data = page != hits[row, _NAME]
@@ -78,24 +105,13 @@ def _count_requests(hits: Array, marks: Array, index: Array, counts: Array) -> N
             slot = row_for(index, LONE_PREFETCH if own_flags & flags.IS_PREFETCH else LONE_DATA)
             counts[slot, ASKED] += 1
             counts[slot, SHOWN] += not mark & referrers.STAYED
-        for which in range(4):
-            key = page if which == 2 else SITE if which == 3 else family_key(hits[row, _FAMILIES], which)
-            if key == 0:
-                continue
-            slot = row_for(index, key)
-            if not counts_here or (key == SITE and not is_internal):
-                continue
-            counts[slot, ASKED] += 1
-            counts[slot, SHOWN] += is_shown
-            # An entry loads the style sheets, which says nothing of what a page loads once they are cached.
-            counts[slot, ANNOUNCED] += is_shown and is_internal and mark & referrers.ANNOUNCED != 0
-            counts[slot, AUTOMATIC] += mark & (referrers.AUTOMATIC | referrers.AT_A_ROUTE) != 0
-            counts[slot, STAYED] += mark & referrers.STAYED != 0
-            counts[slot, ENTERED] += not is_internal and (is_shown or own_flags & flags.HAS_REFERRER != 0)
-            counts[slot, CALLS] += own_flags & flags.LOOKS_LIKE_A_CALL != 0
-            counts[slot, DOCUMENTS] += own_flags & flags.IS_DOCUMENT != 0
-            is_passed_over = not mark & referrers.NAMED and mark & referrers.BROWSER != 0
-            counts[slot, HOVERED] += is_passed_over and mark & (referrers.FOLLOWED | referrers.IN_A_BURST) != 0
+        columns = _columns_for(mark, own_flags, is_shown) if counts_here else 0
+        for which in range(2):
+            family = family_key(hits[row, _FAMILIES], which)
+            if family != 0:
+                _count(counts, row_for(index, family), columns)
+        _count(counts, row_for(index, page), columns)
+        _count(counts, row_for(index, SITE), columns if is_internal else 0)
 
 
 def evidence(frame: MarkedTrails) -> Counts:

@@ -10,9 +10,10 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
+from streamgen.machine import assume
 from streamgen.pages.naming import name_id
 from streamgen.records import flags
-from streamgen.records.hits import Hits
+from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.trails import Trails
 from streamgen.sessions.counts import Counts, row_of
 
@@ -121,8 +122,10 @@ def _mark_parent(hits: Array, marks: Array, row: int, parent: int) -> None:
 
 @kernel
 def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
+    assume(hits.shape[1] == HIT_WIDTH)
     for trail in range(len(offsets) - 1):
         first, stop, common = offsets[trail], offsets[trail + 1], 0
+        assume(first >= 0)
         for row in range(first, stop):
             own_flags, referrer = hits[row, _FLAGS], hits[row, _REFERRER]
             common |= BROWSER if own_flags & flags.LOADS_ASSETS else 0

@@ -9,9 +9,10 @@ import numpy as np
 
 from streamgen.arrays import Array, factorized
 from streamgen.compiled import kernel
+from streamgen.machine import assume
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, site_id, site_key
 from streamgen.records import flags
-from streamgen.records.hits import Hits
+from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.names import NameLookup
 from streamgen.records.trails import Trails
 from streamgen.sessions.counts import Counts
@@ -30,8 +31,10 @@ _FLAGS, _NAME, _SOURCE, _HOST, _REFERRER = (
 @kernel
 def _find_hosts(offsets: Array, hits: Array, hosts: Array, entries: Array) -> None:
     """`entries` gets the first page of each trail whose host is not logged."""
+    assume(hits.shape[1] == HIT_WIDTH)
     for trail in range(len(offsets) - 1):
         first, host, entry = offsets[trail], 0, 0
+        assume(first >= 0)
         for row in range(first, offsets[trail + 1]):
             if hits[row, _FLAGS] & flags.HOST_IS_LOGGED:
                 host, entry = hits[row, _HOST], 0

@@ -13,8 +13,8 @@ from streamgen.settings import Settings, seconds
 _WORTH_A_SWEEP = 60_000  # hits
 
 
-def _cut(hits: Hits, watermark: int, settings: Settings) -> Cut:
-    return cut(hits, watermark, int(seconds(settings.timeout)), settings.max_open_sessions)
+def _cut(piles: list[Hits], watermark: int, settings: Settings) -> Cut:
+    return cut(piles, watermark, int(seconds(settings.timeout)), settings.max_open_sessions)
 
 
 def redated(hits: Hits, correction: Correction) -> Hits:
@@ -51,7 +51,7 @@ class Sessionizer(msgspec.Struct):
 
     def close(self, watermark: int, settings: Settings) -> Trails:
         """At END_OF_TIME every trail closes."""
-        result = _cut(Hits.joined(self.piles), watermark, settings)
+        result = _cut(self.piles, watermark, settings)
         self.piles, self.open = [result.open_hits], result.open_trails
         self.closed_early += result.closed_early
         return result.closed
@@ -61,7 +61,7 @@ class Sessionizer(msgspec.Struct):
 
     def trails_of(self, visitor: int, settings: Settings) -> Trails:
         """A visitor's open trails. Another thread may ask while hits are added."""
-        own = Hits.joined([pile.where(pile.visitor == visitor) for pile in self.piles])
+        own = [pile.where(pile.visitor == visitor) for pile in self.piles]
         return _cut(own, END_OF_TIME, settings).closed
 
     def name_ids(self) -> Array:

@@ -4,8 +4,9 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import kernel
+from streamgen.machine import assume
 from streamgen.records import flags, traits
-from streamgen.records.hits import Hits
+from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.sessions import MAX_ACTIONS, MAX_VIEWS, Facts, Sessions, Steps
 from streamgen.records.trails import Trails
 from streamgen.searching import mix
@@ -13,6 +14,7 @@ from streamgen.sessions import referrers
 
 # A view that has been found: when, of what, at which hit, and whether only a referrer or data showed it.
 AT, PAGE, ROW, INFERRED = range(4)
+FOUND_COLUMNS = 4
 
 _TIME, _FLAGS, _NAME, _SOURCE, _CLIENT, _LEADS_TO = (
     column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.source, Hits.client, Hits.leads_to)
@@ -22,6 +24,7 @@ _FACT_TAG, _FACT_FOLDER = Facts.tag.index, Facts.folder.index
 _FACT_FLAGS, _FACT_HASH, _FACT_DISTINCT, _FACT_SOURCE, _FACT_CLIENT = (
     column.index for column in (Facts.flags, Facts.hash, Facts.distinct, Facts.source, Facts.client)
 )
+_FACT_WIDTH = Facts.WIDTH
 _FOLDER_BITS = 2**32 - 1  # of a hit's families
 _DISTINCT_COUNTED = 200
 
@@ -41,11 +44,13 @@ def _split(
     own_traits: Array,
 ) -> int:
     """Cuts each trail at the long gaps between its views. Returns the number of sessions."""
+    assume(hits.shape[1] == HIT_WIDTH and found.shape[1] == FOUND_COLUMNS and facts.shape[1] == _FACT_WIDTH)
     session, viewed, acted = 0, 0, 0
     for trail in range(len(offsets) - 1):
         view, row = stops[trail], offsets[trail]
         while view < stops[trail + 1]:
             entry, signals = found[view, ROW], 0
+            assume(entry >= 0 and view >= 0 and row >= 0 and session >= 0)
             is_outside = not marks[entry] & referrers.INTERNAL
             facts[session, _FACT_SOURCE] = hits[entry, _SOURCE] if is_outside else 0
             if not is_outside:

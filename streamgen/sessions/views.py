@@ -6,14 +6,15 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
+from streamgen.machine import assume, unsigned
 from streamgen.records import flags
-from streamgen.records.hits import Hits
+from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.sessions import Sessions
 from streamgen.sessions import referrers
 from streamgen.sessions.counts import Counts, row_for, row_of
 from streamgen.sessions.page_kinds import ANNOUNCES, HAS_PAGES, KNOWN_PAGE, NO_PAGE, QUIET, PageRules, family_key
 from streamgen.sessions.referrers import MarkedTrails, page_of
-from streamgen.sessions.splitting import AT, INFERRED, PAGE, ROW, sessions_of
+from streamgen.sessions.splitting import AT, FOUND_COLUMNS, INFERRED, PAGE, ROW, sessions_of
 
 _TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO, _FAMILIES = (
     column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.referrer, Hits.leads_to, Hits.families)
@@ -38,7 +39,7 @@ class Found(NamedTuple):
 
 @inlined
 def _kind(index: Array, kinds: Array, key: int) -> int:
-    return int(kinds[row_of(index, key), 0])
+    return int(kinds[unsigned(row_of(index, key)), 0])
 
 
 @inlined
@@ -170,9 +171,11 @@ def _find_views(
     stops: Array,
 ) -> None:
     """`stops` gets the number of views up to each trail's end."""
+    assume(hits.shape[1] == HIT_WIDTH and found.shape[1] == FOUND_COLUMNS and kinds.shape[1] == 1)
     count = 0
     for trail in range(len(offsets) - 1):
         first, start, shown = offsets[trail], count, 0
+        assume(first >= 0 and count >= 0)
         last_row, last_page = -1, 0  # what may be the last view, which no referrer shows
         for row in range(first, offsets[trail + 1]):
             mark, referrer, name = marks[row], hits[row, _REFERRER], hits[row, _NAME]
@@ -214,7 +217,7 @@ def _count_calls(hits: Array, marks: Array, index: Array, counts: Array) -> None
 def found_in(frame: MarkedTrails, rules: PageRules, timeout: int, seed: int) -> Found:
     trails, hits, marks = frame.trails, frame.trails.hits.rows, frame.marks.copy()
     # A hit can show two views: its referrer's and its own.
-    found, stops = np.empty((2 * len(hits) + len(trails), 4), np.int64), np.zeros(len(trails) + 1, np.int64)
+    found, stops = np.empty((2 * len(hits) + len(trails), FOUND_COLUMNS), np.int64), np.zeros(len(trails) + 1, np.int64)
     habits = rules.prefetches, rules.trusts_data, rules.trusts_prefetch
     _find_views(trails.offsets, hits, marks, *rules.kinds.table, *habits, found, stops)
     calls = Counts.counted(len(hits), CALL_COLUMNS, _count_calls, hits, marks)

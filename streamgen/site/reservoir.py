@@ -17,7 +17,9 @@ class Reservoir(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, sessions: Sessions, rows: Array, size: int) -> "Reservoir":
-        return cls(sessions.take(rows[np.argsort(sessions.facts.hash[rows])[:size]]), len(rows))
+        hashes = sessions.facts.hash[rows]
+        lowest = np.argpartition(hashes, size)[:size] if size < len(rows) else np.arange(len(rows))
+        return cls(sessions.take(rows[lowest[np.argsort(hashes[lowest])]]), len(rows))
 
     @classmethod
     def merged(cls, parts: Sequence["Reservoir"], size: int) -> "Reservoir":

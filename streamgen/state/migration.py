@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import Array, lengths_of, offsets_of, owners_of
-from streamgen.core.missing import SPELLING_SLOTS
 from streamgen.model.generalization import Generalization
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.naming import name_id
@@ -27,6 +26,7 @@ from streamgen.records.flags import (
     HAS_NO_ACTIONS,
     IS_ACTION,
     REACHES_GOAL,
+    SPELLING_SLOTS,
 )
 from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.records.names import FrozenNames, Names
