@@ -7,8 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from streamgen.asking import Queries, parameters_of
-from streamgen.client import StrPath
+from streamgen.asking import Queries, StrPath, parameters_of
 from streamgen.core.engine import Engine
 from streamgen.errors import StreamgenError
 from streamgen.queries.answers import Answers

@@ -8,11 +8,12 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 _WORTH_A_TABLE, _SLOTS = 20_000, 1 << 17
+_SPARSEST_TABLE = 4  # places for each code
 
 
 def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 
@@ -42,11 +43,28 @@ def take_rows(offsets: Array, rows: Array) -> tuple[Array, Array]:
     return ranges(starts, offsets[rows + 1] - starts)
 
 
+def sorted_distinct(values: Array) -> Array:
+    """As `np.unique`, whose hash table is several times slower for many values."""
+    ordered = np.sort(values, axis=None)
+    is_first = np.ones(len(ordered), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    return ordered.compress(is_first)
+
+
 def distinct_ids(ids: Array) -> list[int]:
     """In order, and without 0, which stands for none."""
-    ordered = np.sort(ids, axis=None)
-    distinct: list[int] = ordered[(np.diff(ordered, prepend=0) != 0) & (ordered != 0)].tolist()
+    ordered = sorted_distinct(ids)
+    distinct: list[int] = ordered[ordered != 0].tolist()
     return distinct
+
+
+def numbered(codes: Array) -> tuple[Array, Array]:
+    """The distinct codes in order, and each code's position among them. None may be negative."""
+    if codes.max(initial=0) > _SPARSEST_TABLE * len(codes):
+        distinct, positions = np.unique(codes, return_inverse=True)
+        return distinct, positions
+    is_used = np.bincount(codes) > 0
+    return np.flatnonzero(is_used), (is_used.cumsum() - 1).take(codes)
 
 
 def factorized(values: Array) -> tuple[Array, Array]:
@@ -63,7 +81,7 @@ def factorized(values: Array) -> tuple[Array, Array]:
     collided = np.flatnonzero(table.take(slots) != values)
     used = np.zeros(_SLOTS, np.bool_)
     used[slots] = True
-    distinct = np.unique(np.concatenate([table[used], values[collided]]), return_counts=True)[0]
+    distinct = sorted_distinct(np.concatenate([table[used], values[collided]]))
     position_of_slot = np.zeros(_SLOTS, np.int32)
     position_of_slot[used] = distinct.searchsorted(table[used])
     positions = position_of_slot.take(slots)

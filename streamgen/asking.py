@@ -1,11 +1,13 @@
 """The questions, as Python methods. A `Client` and a replay's `Result` both have them."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from streamgen.errors import UsageError
 from streamgen.queries.requests import Json
 
+StrPath = str | os.PathLike[str]
 Texts = str | Sequence[str]
 PeriodGiven = str | tuple[object, object]
 

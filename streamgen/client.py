@@ -1,7 +1,6 @@
 """Asks a daemon or, if none runs, its saved state."""
 
 import http.client
-import os
 import socket
 from pathlib import Path
 from typing import Self
@@ -9,7 +8,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from streamgen.asking import Queries, parameters_of
+from streamgen.asking import Queries, StrPath, parameters_of
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.queries.answers import Answers, Parameters
 from streamgen.queries.requests import CHANGES, Json, UnanswerableError, checked
@@ -17,8 +16,6 @@ from streamgen.run.saved import saved_answers
 from streamgen.state.checkpoint import CURRENT
 from streamgen.state.folder import socket_address, socket_of
 from streamgen.state.saved import SavedState
-
-StrPath = str | os.PathLike[str]
 
 _MSGPACK = {"Content-Type": "application/msgpack", "Accept": "application/msgpack"}
 _TIMEOUT = 300  # seconds; a refit waits its turn

@@ -60,7 +60,7 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # numba found no folder that it may write its cache to
         dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)

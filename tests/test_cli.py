@@ -89,6 +89,7 @@ def test_flags_win_over_the_settings_file(garden_log, tmp_path):
 
 
 def test_every_setting_is_a_flag_and_every_command_has_help():
+    assert len(group.list_commands(None)) > 20
     flags = {name for sub in group.commands.values() for parameter in sub.params for name in parameter.opts}
     assert {flag(name) for name, _ in described()} <= flags
     for name in group.commands:

@@ -3,23 +3,41 @@
 import gc
 import logging
 import os
-import resource
 import sys
-from contextlib import suppress
+from importlib import import_module
 
 import click
 
-from streamgen.cli import choosing, learning, querying
+from streamgen.cli.tuning import tune_process
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.text import printable
 
+_COMMAND_MODULES = ("learning", "querying", "choosing")
 _OUT_OF_MEMORY = (
     "Error: Out of memory. Any state is as it was at its last checkpoint. Give streamgen more memory, "
     "or hold fewer sessions at once with --max-open-sessions, as in --max-open-sessions 200000."
 )
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    """Imports the modules of commands only until it has the one that is wanted."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        self._load(cmd_name)
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._load(None)
+        return super().list_commands(ctx)
+
+    def _load(self, wanted: str | None) -> None:
+        for module in _COMMAND_MODULES:
+            if wanted not in self.commands:
+                for command in import_module(f"streamgen.cli.{module}").COMMANDS:
+                    self.add_command(command)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="streamgen-logs", prog_name="streamgen")
 def streamgen() -> None:
     """Finds the kinds of visitors that a site has, from its access logs.
@@ -28,22 +46,8 @@ def streamgen() -> None:
     """
 
 
-for _command in (*learning.COMMANDS, *querying.COMMANDS, *choosing.COMMANDS):
-    streamgen.add_command(_command)
-
-
-def _tune_process() -> None:
-    # Reading and learning have a thread each; BLAS's own threads would only spin beside them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.setswitchinterval(0.00005)  # the reader needs the interpreter briefly between kernels, and should not wait
-    gc.set_threshold(250_000)  # more objects than the imports make: collections among those find nothing
-    with suppress(ValueError, OSError):
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
-
-
 def main() -> None:
-    _tune_process()
+    tune_process()
     logger = logging.getLogger("streamgen")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

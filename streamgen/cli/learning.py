@@ -9,6 +9,7 @@ import click
 
 from streamgen.cli import options
 from streamgen.cli.options import json_option, logs_argument, setting_options, state_option
+from streamgen.cli.tuning import tune_for_reading
 from streamgen.queries.answers import why_no_profiles
 from streamgen.report import answers_view, files, profiles_view
 from streamgen.settings import Settings
@@ -39,6 +40,7 @@ def replay(
     settings: dict[str, Any] = options.given_settings(given)
     for output in outputs:
         files.check_target(output, files.RESULT_TYPES)
+    tune_for_reading()
     from streamgen import api
 
     with options.progress_bar() as progress:
@@ -85,6 +87,7 @@ def assign(
     settings = options.given_settings(given)
     if output:
         files.check_target(output, files.SESSION_TYPES)
+    tune_for_reading()
     from streamgen import api
 
     form = files.SessionFormat(Path(output or "").suffix.lower(), with_client)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -65,11 +66,15 @@ class SitePublication(NamedTuple):
     summary: dict[str, Any]
     urls: list[dict[str, Any]]
     no_pages: list[dict[str, Any]]
-    predictor: Predictor | None
+    make_predictor: Callable[[], Predictor | None]
     snapshot: Snapshot
     questions: Questions
     totals: Totals
     fit: Fit | None  # that was made for it, and that the site is to adopt
+
+    @property
+    def predictor(self) -> Predictor | None:
+        return self.make_predictor()
 
     @property
     def people(self) -> int:
@@ -115,12 +120,17 @@ def _published(
         overview.summary,
         overview.urls,
         no_pages(unsettled.habits, own_names),
-        _predictor(engine, site, snapshot),
+        # A replay that keeps no state is seldom asked about a visitor.
+        cache(partial(_predictor, engine, site, snapshot)) if whole else _ready(_predictor(engine, site, snapshot)),
         snapshot,
         Questions(snapshot, lambda: SiteCrawls(crawls, site_id(key), own_names)),
         Totals.sum([site.totals, late, *(intake.totals for intake in unsettled.intakes)]),
         result,
     )
+
+
+def _ready(predictor: Predictor | None) -> Callable[[], Predictor | None]:
+    return lambda: predictor
 
 
 def _predictor(engine: Engine, site: Site, snapshot: Snapshot) -> Predictor | None:
@@ -159,7 +169,7 @@ def with_missing(own: SitePublication, engine: Engine) -> SitePublication:
     missing = engine.missing.among(predictor.page_ids, predictor.last_viewed)
     if (missing == predictor.missing).all():
         return own
-    return own._replace(predictor=msgspec.structs.replace(predictor, missing=missing))
+    return own._replace(make_predictor=_ready(msgspec.structs.replace(predictor, missing=missing)))
 
 
 def published_parts(publication: Publication, status: dict[str, Any], settings: Settings) -> Callable[..., Any]:

@@ -85,7 +85,7 @@ class Similarity:
         to_nodes -= (few.shares @ self._excess).T.toarray(order="C")
         block: Array = np.maximum(by_pages, many.shares @ to_nodes, out=by_pages)
         np.subtract(1, block, out=block)
-        return np.maximum(block, 0, out=block)
+        return block.clip(0, 1, out=block)
 
     def relation(self, points: Points) -> rfsc.Relation:
         def relation(rows: slice, start: int = 0) -> Array:

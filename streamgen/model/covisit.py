@@ -72,7 +72,7 @@ def cluster(visits: Visits, weights: Array, generalization: Generalization, sett
     def relation(rows: slice, start: int = 0) -> Array:
         block: Array = points[start:] @ points[rows].T
         np.subtract(1, block, out=block)
-        return np.minimum(block, 1, out=block)
+        return block.clip(0, 1, out=block)
 
     floor = max(3, _SMALLEST_PROFILE * len(visits))
     rule = rfsc.Rule(GAMMA, reach=1.25, reject=0.01, floor=floor, grounded=True)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
-from streamgen.arrays import Array, factorized, lengths_of, offsets_of, owners_of, take_rows
+from streamgen.arrays import Array, factorized, lengths_of, offsets_of, owners_of, sorted_distinct, take_rows
 from streamgen.records.names import NameLookup
 from streamgen.records.sessions import Sessions
 from streamgen.records.traits import LOT
@@ -55,13 +56,24 @@ class Visits(msgspec.Struct, frozen=True, dict=True):
         return np.arange(len(self)) & LOT.mask if self.lots is None else self.lots
 
     @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        """The offsets and the pages, with each session's pages in order and only once."""
+        shift = len(self.urls).bit_length()
+        width: Any = np.int32 if len(self) << shift < 2**30 else np.int64
+        firsts = np.arange(len(self), dtype=width) << shift
+        codes = sorted_distinct(firsts.repeat(lengths_of(self.offsets)) | self.pages)
+        offsets = offsets_of(np.bincount(codes >> shift, minlength=len(self)))
+        return offsets.astype(np.int32), (codes & (1 << shift) - 1).astype(np.int32, copy=False)
+
+    @cached_property
     def seen(self) -> csr_array:
         """Sessions by URLs: 1 where the session saw the URL."""
-        ones = np.ones(len(self.pages), np.float32)
-        matrix = csr_array((ones, self.pages.copy(), self.offsets.astype(np.int32)), (len(self), len(self.urls)))
-        matrix.sum_duplicates()
-        matrix.data[:] = 1
-        return matrix
+        offsets, pages = self._distinct
+        return csr_array((np.ones(len(pages), np.float32), pages, offsets), (len(self), len(self.urls)))
+
+    @property
+    def sessions_of_pages(self) -> Array:
+        return np.bincount(self._distinct[1], minlength=len(self.urls))
 
     @cached_property
     def seconds(self) -> Array:
@@ -80,9 +92,9 @@ class Visits(msgspec.Struct, frozen=True, dict=True):
         """
         owners, pages, width = owners_of(self.offsets), self.pages.astype(np.int64), len(self.urls)
         steps = np.flatnonzero((owners[1:] == owners[:-1]) & (pages[1:] != pages[:-1]))
-        coded = np.sort((owners[steps] * width + pages[steps]) * width + pages[steps + 1])
-        sessions, codes = np.divmod(coded[np.diff(coded, prepend=-1) != 0], width**2)
-        return sessions, codes
+        coded = sorted_distinct((owners[steps] * width + pages[steps]) * width + pages[steps + 1])
+        sessions = coded // width**2
+        return sessions, coded - sessions * width**2
 
     def take(self, rows: Array) -> "Visits":
         offsets, views = take_rows(self.offsets, rows)
@@ -92,7 +104,9 @@ class Visits(msgspec.Struct, frozen=True, dict=True):
         """With a new name for each URL. Those that get the same one become one page."""
         position: dict[str, int] = {}
         moved = np.array([position.setdefault(url, len(position)) for url in urls], np.int32)
-        return Visits(self.offsets, moved[self.pages], self.times, list(position), self.lots)
+        if list(position) == self.urls:
+            return self
+        return Visits(self.offsets, moved.take(self.pages), self.times, list(position), self.lots)
 
     def between(self, start: int, stop: int) -> "Visits":
         """With all the same URLs."""

@@ -1,5 +1,6 @@
 """Notices between periodic fits that the model is out of date."""
 
+import math
 from typing import NamedTuple
 
 import msgspec
@@ -22,7 +23,7 @@ _FALSE_ALARMS = 1e-4  # a frame, over all its pages
 
 def _page_counts(visits: Visits) -> dict[str, int]:
     """Most pages have one session, which is no part of any surge."""
-    counts = np.bincount(visits.seen.indices, minlength=len(visits.urls))
+    counts = visits.sessions_of_pages
     pages = np.flatnonzero(counts > 1)
     return {visits.urls[page]: count for page, count in zip(pages.tolist(), counts[pages].tolist(), strict=True)}
 
@@ -80,15 +81,15 @@ class DriftWatch(msgspec.Struct):
 
     def _surges(self, frames: int) -> bool:
         sessions, totals = self._recent_counts(frames)
-        counts = np.array(list(totals.values()))
-        expected = sessions * (np.array([self.expected.get(page, 0) for page in totals]) + self.unseen)
         # The Poisson tail's Chernoff bound, against the number of pages that had their chance.
-        surprise = counts * np.log(counts / expected) - counts + expected
-        bar = np.log(max(len(self.expected), 1) / _FALSE_ALARMS)
-        large = (
-            (counts >= _FEWEST_IN_A_SURGE) & (counts > 2 * expected) & (counts - expected >= _LEAST_SURGE * sessions)
-        )
-        return bool((large & (surprise > bar)).any())
+        bar = math.log(max(len(self.expected), 1) / _FALSE_ALARMS)
+        for page, count in totals.items():
+            if count >= _FEWEST_IN_A_SURGE:
+                expected = sessions * (self.expected.get(page, 0) + self.unseen)
+                is_large = count > 2 * expected and count - expected >= _LEAST_SURGE * sessions
+                if is_large and count * math.log(count / expected) - count + expected > bar:
+                    return True
+        return False
 
     def _fits_worse(self) -> bool:
         latest = min(sum(sessions for sessions, _ in self.recent), len(self.fits) // 2)

@@ -32,13 +32,9 @@ def lots_of_pages(visits: Visits) -> Array:
     return lots_of(seen.indices, visits.session_lots.repeat(np.diff(seen.indptr)), len(visits.urls))
 
 
-def sessions_of_pages(visits: Visits) -> Array:
-    return np.bincount(visits.seen.indices, minlength=len(visits.urls))
-
-
 def rare_ids(visits: Visits, lots: Array) -> dict[int, str]:
     """The pattern to show in place of each URL that has an id and too few sessions. `lots` are its pages'."""
-    rare = np.flatnonzero((sessions_of_pages(visits) < SESSIONS_TO_SHOW_AN_ID) | ~are_several(lots))
+    rare = np.flatnonzero((visits.sessions_of_pages < SESSIONS_TO_SHOW_AN_ID) | ~are_several(lots))
     patterns = {page: with_id_patterns(visits.urls[page]) for page in rare.tolist()}
     return {page: pattern for page, pattern in patterns.items() if pattern != visits.urls[page]}
 

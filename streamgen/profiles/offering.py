@@ -12,7 +12,7 @@ from streamgen.pages.masking import SESSIONS_TO_SHOW_AN_ID, with_id_patterns
 from streamgen.pages.patterns import any_of
 from streamgen.pages.steps import Step
 from streamgen.profiles.classifier import Classifier
-from streamgen.profiles.hiding import are_several, lots_of_pages, sessions_of_pages
+from streamgen.profiles.hiding import are_several, lots_of_pages
 from streamgen.settings import Settings
 
 # Matched against a whole segment of a path, or a query's value, so that an article on logging in is still offered.
@@ -44,14 +44,14 @@ def matching(urls: list[str], patterns: Iterable[str], settings: Settings, trans
 
 def common_ids(visits: Visits) -> set[str]:
     """The URLs with an id that enough sessions have seen."""
-    is_common = are_several(lots_of_pages(visits)) & (sessions_of_pages(visits) >= SESSIONS_TO_SHOW_AN_ID)
+    is_common = are_several(lots_of_pages(visits)) & (visits.sessions_of_pages >= SESSIONS_TO_SHOW_AN_ID)
     urls = (visits.urls[page] for page in np.flatnonzero(is_common).tolist())
     return {url for url in urls if with_id_patterns(url) != url}
 
 
 def offerable(visits: Visits, settings: Settings, translations: dict[str, str]) -> Array:
     """The pages that several visitors have read, and that the owner has not ruled out."""
-    allowed, is_rare = are_several(lots_of_pages(visits)), sessions_of_pages(visits) < SESSIONS_TO_SHOW_AN_ID
+    allowed, is_rare = are_several(lots_of_pages(visits)), visits.sessions_of_pages < SESSIONS_TO_SHOW_AN_ID
     for page in np.flatnonzero(allowed).tolist():
         url = visits.urls[page]
         allowed[page] = not _NO_PLAIN_LINK.search(url) and not (is_rare[page] and with_id_patterns(url) != url)

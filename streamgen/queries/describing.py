@@ -1,11 +1,11 @@
 """Profiles as plain data, in terms of the original pages."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from streamgen.arrays import Array, factorized, largest
+from streamgen.arrays import Array, factorized, largest, numbered
 from streamgen.model.birch import BirchCentres
 from streamgen.model.estimation import NOISE
 from streamgen.profiles.hiding import are_several, lots_of
@@ -47,16 +47,16 @@ class Describer:
         """For each profile, the values that most of its sessions have. `owners` has each value's session."""
         labels = self._selected.labels[owners]
         rows = np.flatnonzero(labels != NOISE)
-        distinct, columns = np.unique(values[rows], return_inverse=True)
-        shares = self._selected.weights[owners[rows]] / self._sizes[labels[rows]]
-        table = csr_array((shares, (labels[rows], columns)), (len(self._sizes), len(distinct)))
+        width = int(values.max(initial=0)) + 1
+        cells, cell_of = numbered(labels[rows] * width + values[rows])
+        sessions = np.bincount(cell_of, self._selected.weights[owners[rows]])
+        bounds = cells.searchsorted(np.arange(len(self._sizes) + 1) * width).tolist()
         return [
             [
-                describe(int(distinct[table.indices[start + n]]))
-                | {"share": round(float(table.data[start + n]), SHARE_DIGITS)}
-                for n in largest(table.data[start:stop], _OTHERS).tolist()
+                describe(int(cells[cell] % width)) | {"share": round(float(sessions[cell] / size), SHARE_DIGITS)}
+                for cell in (start + largest(sessions[start:stop], _OTHERS)).tolist()
             ]
-            for start, stop in zip(table.indptr, table.indptr[1:], strict=False)
+            for size, (start, stop) in zip(self._sizes, pairwise(bounds), strict=True)
         ]
 
     def _paths(self) -> dict[str, list[list[Json]]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamgen.arrays import Array, factorized, largest
+from streamgen.arrays import Array, factorized, largest, numbered
 from streamgen.model.visits import Visits
 from streamgen.pages.channels import Origin, origin_of
 from streamgen.pages.languages import language_of
@@ -40,8 +40,8 @@ class Segment(NamedTuple):
         return Segment.of(self.codes, names)
 
     def shares(self, rows: Array, weights: Array) -> dict[str, float]:
-        """Of the commonest known values among some sessions."""
-        shares = np.bincount(self.codes[rows], weights[rows], len(self.names)) / max(weights[rows].sum(), 1e-9)
+        """Of the commonest known values among some sessions, which have these weights."""
+        shares = np.bincount(self.codes.take(rows), weights, len(self.names)) / max(weights.sum(), 1e-9)
         is_known = np.array(list(map(bool, self.names)), np.bool_)
         return {
             self.names[code]: round(float(shares[code]), SHARE_DIGITS) for code in largest(shares * is_known, _LISTED)
@@ -62,14 +62,14 @@ def segments_of(
     (hosts, host_codes), (tags, tag_codes) = _names_of(facts.source, names), _names_of(facts.tag, names)
     # A format without referrers does not show that a session had none.
     is_known = sessions.having(HAS_REFERRER | EMPTY_REFERRER) | (facts.tag != 0) | (facts.source != 0)
-    coded = np.where(is_known, host_codes.astype(np.int64) * len(tags) + tag_codes, -1)
-    pairs, pair_codes = np.unique(coded, return_inverse=True)
+    coded = np.where(is_known, 1 + host_codes.astype(np.int64) * len(tags) + tag_codes, 0)
+    pairs, pair_codes = numbered(coded)
     origins = [
         origin_of(hosts[pair // len(tags)], tags[pair % len(tags)]) if pair >= 0 else Origin("")
-        for pair in pairs.tolist()
+        for pair in (pairs - 1).tolist()
     ]
-    countries, country_codes = np.unique(facts.country, return_inverse=True)
-    entries, entry_codes = np.unique(visits.pages[visits.offsets[:-1]], return_inverse=True)
+    countries, country_codes = numbered(facts.country)
+    entries, entry_codes = numbered(visits.pages[visits.offsets[:-1]])
     languages = [language_of(visits.urls[page], translations) for page in entries.tolist()]
     if any(languages):
         languages = [language or DEFAULT_LANGUAGE for language in languages]

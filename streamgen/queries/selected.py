@@ -69,7 +69,8 @@ class Selected(SessionTable):
 
     def segment_shares(self, chosen: Array) -> dict[str, dict[str, float]]:
         rows = np.flatnonzero(chosen)
-        return {key: segment.shares(rows, self.weights) for key, segment in self.shown_segments.items()}
+        weights = self.weights.take(rows)
+        return {key: segment.shares(rows, weights) for key, segment in self.shown_segments.items()}
 
     def share(self, chosen: Array) -> float:
         return round(float(np.average(chosen, weights=self.weights)), SHARE_DIGITS)

@@ -4,7 +4,7 @@ A session is a robot's if it is in doubt, and began while one of its cohorts was
 told from a stored session, so a crowd that is found later still takes its first members back.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,35 +40,38 @@ class Grouping(NamedTuple):
     salt: int
     reason: int
     doubts: np.uint8  # of the sessions that it counts against a cohort, and that it takes for robots in a crowd
-    value: Callable[[Sessions, Array], Array]  # of each session, given its traits
-    needs_traits: bool = False
+    shared: str  # what the sessions of a cohort have in common: see `cohorts_of`
     people: float = 0.05  # the part of a crowd that the test expects to be people
-
-    def keys(self, sessions: Sessions, own_traits: Array) -> Array:
-        mixed = (self.value(sessions, own_traits) ^ self.salt * _ODD % 2**63) * _ODD
-        keys: Array = mixed ^ mixed >> 32 | 1
-        return keys
-
-
-def _with_source(values: Array, sessions: Sessions) -> Array:
-    joined: Array = values * _ODD ^ sessions.facts.source ^ sessions.having(flags.ENTERS_FROM_WITHIN)
-    return joined
-
-
-def _entry(sessions: Sessions, _traits: Array) -> Array:
-    return _with_source(sessions.entries, sessions)
 
 
 GROUPINGS = (
-    Grouping(1, reasons.FORM_SPAM, SUBMITS, _entry),
-    Grouping(2, reasons.NETWORK, FETCHES, lambda _, own: traits.NETWORK.of(own), needs_traits=True),
-    Grouping(3, reasons.AGENT, FETCHES, lambda _, own: traits.AGENT.of(own), needs_traits=True),
-    Grouping(4, reasons.ENTRY, FETCHES, _entry),
-    Grouping(5, reasons.ENTRY, FETCHES, lambda sessions, _: _with_source(sessions.facts.folder, sessions)),
-    Grouping(6, reasons.SOURCE, FETCHES, lambda sessions, own: _with_source(0 * own, sessions)),
+    Grouping(1, reasons.FORM_SPAM, SUBMITS, "entry"),
+    Grouping(2, reasons.NETWORK, FETCHES, "network"),
+    Grouping(3, reasons.AGENT, FETCHES, "agent"),
+    Grouping(4, reasons.ENTRY, FETCHES, "entry"),
+    Grouping(5, reasons.ENTRY, FETCHES, "folder"),
+    Grouping(6, reasons.SOURCE, FETCHES, "source"),
     # This is where robots are when they do not bother with a disguise, so it takes less.
-    Grouping(7, reasons.SOURCE, COMES_UNREFERRED, lambda sessions, own: _with_source(0 * own, sessions), people=0.6),
+    Grouping(7, reasons.SOURCE, COMES_UNREFERRED, "source", people=0.6),
 )
+_STORED_GROUPINGS = tuple(grouping for grouping in GROUPINGS if grouping.shared not in ("network", "agent"))
+
+
+def cohorts_of(sessions: Sessions, own_traits: Array, groupings: Sequence[Grouping] = GROUPINGS) -> Array:
+    """Groupings by sessions: the key of the session's cohort."""
+    source = sessions.facts.source ^ sessions.having(flags.ENTERS_FROM_WITHIN)
+    shared = {
+        "source": source,
+        "entry": sessions.entries * _ODD ^ source,
+        "folder": sessions.facts.folder * _ODD ^ source,
+        "network": traits.NETWORK.of(own_traits),
+        "agent": traits.AGENT.of(own_traits),
+    }
+    keys = np.array([shared[grouping.shared] ^ grouping.salt * _ODD % 2**63 for grouping in groupings])
+    keys *= _ODD
+    keys ^= keys >> 32
+    keys |= 1
+    return keys
 
 
 class Crowds(Table):
@@ -93,16 +96,16 @@ class Crowds(Table):
         doubts = doubts_of(sessions) * ~sessions.having(flags.AUTOMATED)
         doubted = np.flatnonzero(doubts)
         part, found, keys = sessions.take(doubted), np.zeros(len(sessions), np.int64), self.key.copy()
-        for grouping in reversed(groupings):  # so that the first gives the reason
-            own_keys = grouping.keys(part, own_traits[doubted])
-            firsts = keys.searchsorted(own_keys)
-            offsets, crowds = ranges(firsts, keys.searchsorted(own_keys, "right") - firsts)
-            rows = owners_of(offsets)
-            starts = part.starts[rows]
-            members = doubted[rows[(starts >= self.first[crowds]) & (starts <= self.last[crowds])]]
+        cohorts = cohorts_of(part, own_traits[doubted], groupings).ravel()
+        firsts = keys.searchsorted(cohorts)
+        offsets, crowds = ranges(firsts, keys.searchsorted(cohorts, "right") - firsts)
+        ways, rows = np.divmod(owners_of(offsets), max(len(part), 1))  # a grouping and a session for each crowd
+        starts = part.starts[rows]
+        is_member = (starts >= self.first[crowds]) & (starts <= self.last[crowds])
+        for way, grouping in reversed(list(enumerate(groupings))):  # so that the first gives the reason
+            members = doubted[rows[is_member & (ways == way)]]
             found[members[doubts[members] & grouping.doubts != 0]] = grouping.reason
         return sessions.automated_for(found)
 
     def with_hindsight(self, stored: Sessions) -> Sessions:
-        groupings = [grouping for grouping in GROUPINGS if not grouping.needs_traits]
-        return self.judged(stored, np.zeros(len(stored), np.int64), groupings)
+        return self.judged(stored, np.zeros(len(stored), np.int64), _STORED_GROUPINGS)

@@ -133,8 +133,9 @@ class Run:
         self.publication = publication
 
     def _status(self, more: Mapping[str, Any]) -> dict[str, Any]:
-        sites = {key: with_missing(own, self.engine) for key, own in self.publication.sites.items()}
-        self.publication = self.publication._replace(sites=sites)
+        if self.folder:  # else nothing has been read since the publication
+            sites = {key: with_missing(own, self.engine) for key, own in self.publication.sites.items()}
+            self.publication = self.publication._replace(sites=sites)
         status: dict[str, Any] = status_of(self.engine, self.publication)
         status |= {"daemon": False, "files": [], "checkpoint": self.saved_at}
         losses = [loss for noticed, loss in self.marks.losses if time.time() - noticed < _LOSS_TOLD_FOR]

@@ -14,7 +14,7 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.records import flags
 from streamgen.records.columns import Column, Table
-from streamgen.records.crowds import GROUPINGS, Crowds, doubts_of
+from streamgen.records.crowds import GROUPINGS, Crowds, cohorts_of, doubts_of
 from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.records.sessions import Sessions
 from streamgen.records.times import Correction
@@ -44,9 +44,10 @@ class Tallied(NamedTuple):
 
     @classmethod
     def of(cls, sessions: Sessions, traits: Array) -> "Tallied":
-        keys, starts = np.stack([grouping.keys(sessions, traits) for grouping in GROUPINGS]), sessions.starts
-        groupings, rows = np.nonzero(doubts_of(sessions) & _DOUBTS)
-        doubted = Counts.listed(keys[groupings, rows], _ONE_DOUBTED[groupings])
+        keys, starts = cohorts_of(sessions, traits), sessions.starts
+        in_doubt = np.flatnonzero(doubts := doubts_of(sessions))
+        groupings, rows = np.nonzero(doubts[in_doubt] & _DOUBTS)
+        doubted = Counts.listed(keys[groupings, in_doubt[rows]], _ONE_DOUBTED[groupings])
         browsers = keys.compress(sessions.having(flags.SHOWS_A_BROWSER), axis=1)
         return cls(doubted, browsers, int(starts.min(initial=END_OF_TIME)), int(starts.max(initial=NO_TIME)))
 

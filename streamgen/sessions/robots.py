@@ -6,9 +6,10 @@ nothing where a CDN serves them, and sending no agent means nothing where the se
 
 import numpy as np
 
-from streamgen.arrays import Array, owners_of
+from streamgen.arrays import Array
+from streamgen.compiled import inlined, kernel
 from streamgen.records import flags, reasons
-from streamgen.records.sessions import Sessions
+from streamgen.records.sessions import Facts, Sessions
 from streamgen.text import HOUR
 
 # Counts of sessions, from which a site's habits follow; states hold them. They are of readers, who go from page to
@@ -19,70 +20,101 @@ EVERYONE, EVERYONE_WITH_STYLE = 7, 8
 HABITS = 9
 
 _SHORTEST_JUDGED = 8  # views; fewer show no pace and no rhythm
+_SHORTEST_WITHOUT_LINKS = 4  # views, in a log that has referrers
 _FEWEST_FOR_A_HABIT = 10  # sessions
+_FLAGS, _DISTINCT = Facts.flags.index, Facts.distinct.index
+
+
+@inlined
+def _is_hurried(times: Array) -> bool:
+    return bool(times[-1] - times[0] < 2 * len(times))  # seconds
+
+
+@inlined
+def _is_steady(times: Array) -> bool:
+    """Whether most gaps between views are the same as the gap before."""
+    same_gaps = 0
+    for view in range(2, len(times)):
+        before, gap = times[view - 1] - times[view - 2], times[view] - times[view - 1]
+        same_gaps += gap >= 3 and abs(gap - before) <= 1 + gap // 20
+    return same_gaps >= 0.75 * (len(times) - 2)
+
+
+@inlined
+def _moves_like_a_machine(times: Array, distinct: int, has_assets: bool) -> bool:
+    views, duration = len(times), times[-1] - times[0]
+    # Browsers prefetch links in bursts, so a session with assets gets more room.
+    is_hurried = _is_hurried(times) and (not has_assets or views >= 25)
+    is_repetitive = views >= 25 or (views >= 12 and 4 * distinct <= views) or distinct == 1
+    is_endless = distinct >= 150 or (views >= 100 and duration > 8 * HOUR) or views >= 40 * distinct
+    return is_hurried or is_endless or (is_repetitive and _is_steady(times))
+
+
+@inlined
+def _blatant_reason(own: int, times: Array, distinct: int) -> int:
+    """Why a session with these flags is no person's on any site, or 0."""
+    has_assets = own & flags.SHOWS_A_BROWSER != 0
+    is_at_doors_only = own & (flags.AT_DOOR | flags.READS_CONTENT) == flags.AT_DOOR
+    # Someone who really logs in sends the form. A crawler only follows the link to it.
+    leaves_form = own & (flags.AT_FORM | flags.SUBMITS | flags.LOADS_ICON) == flags.AT_FORM
+    if own & flags.PROBES or (is_at_doors_only and not has_assets) or leaves_form:
+        return reasons.PROBING
+    # Browser extensions fetch robots.txt too, but then the session has assets and follows links.
+    if own & flags.READS_ROBOTS_TXT and not (has_assets and own & flags.FOLLOWS_LINKS):
+        return reasons.ROBOTS_TXT
+    has_a_pace = len(times) >= _SHORTEST_JUDGED and not own & flags.HAS_NO_CLOCK
+    if has_a_pace and _moves_like_a_machine(times, distinct, has_assets):
+        return reasons.PACE
+    if own & flags.MECHANICAL:
+        return reasons.MACHINE_FILES
+    # A browser names the page that needs a style sheet.
+    return reasons.FORGED_REFERRER if own & flags.STYLED_FROM_SEARCH else 0
+
+
+@kernel
+def _find_blatant(offsets: Array, times: Array, facts: Array, found: Array) -> None:
+    for row in range(len(facts)):
+        own_times = times[offsets[row] : offsets[row + 1]]
+        found[row] = _blatant_reason(facts[row, _FLAGS], own_times, facts[row, _DISTINCT])
+
+
+def _columns(sessions: Sessions) -> tuple[Array, Array, Array]:
+    return sessions.views.offsets, sessions.views.times, sessions.facts.rows
 
 
 def with_blatant_marked(sessions: Sessions) -> Sessions:
     """Marks the sessions that are no person's on any site."""
-    assets = sessions.having(flags.SHOWS_A_BROWSER)
-    at_doors_only = sessions.having(flags.AT_DOOR) & ~sessions.having(flags.READS_CONTENT)
-    # Someone who really logs in sends the form. A crawler only follows the link to it.
-    leaves_form = sessions.having(flags.AT_FORM) & ~sessions.having(flags.SUBMITS | flags.LOADS_ICON)
-    # Browser extensions fetch robots.txt too, but then the session has assets and follows links.
-    is_crawler = sessions.having(flags.READS_ROBOTS_TXT) & ~(assets & sessions.having(flags.FOLLOWS_LINKS))
-    is_machine = np.zeros(len(sessions), np.bool_)
-    if len(long := np.flatnonzero(sessions.views.lengths >= _SHORTEST_JUDGED)):
-        is_machine[long] = _moves_like_a_machine(sessions.take(long), assets[long])
-    return _marked(
-        sessions,
-        (reasons.PROBING, sessions.having(flags.PROBES) | (at_doors_only & ~assets) | leaves_form),
-        (reasons.ROBOTS_TXT, is_crawler),
-        (reasons.PACE, is_machine & ~sessions.having(flags.HAS_NO_CLOCK)),
-        (reasons.MACHINE_FILES, sessions.having(flags.MECHANICAL)),
-        (reasons.FORGED_REFERRER, sessions.having(flags.STYLED_FROM_SEARCH)),  # a browser names the page that needs it
-    )
-
-
-def _marked(sessions: Sessions, *findings: tuple[int, Array]) -> Sessions:
-    """The first finding that holds gives the reason."""
-    found = np.zeros(len(sessions), np.int64)
-    for reason, holds in reversed(findings):
-        found[holds] = reason
+    found = np.empty(len(sessions), np.uint8)
+    _find_blatant(*_columns(sessions), found)
     return sessions.automated_for(found)
 
 
-def _hurried(sessions: Sessions) -> Array:
-    hurried: Array = sessions.ends - sessions.starts < 2 * sessions.views.lengths  # seconds
-    return hurried
-
-
-def _moves_like_a_machine(sessions: Sessions, assets: Array) -> Array:
-    views, distinct = sessions.views.lengths, sessions.facts.distinct
-    duration = sessions.ends - sessions.starts
-    owners = owners_of(sessions.views.offsets)
-    gaps = np.diff(sessions.views.times)
-    same_gap = (owners[2:] == owners[:-2]) & (gaps[1:] >= 3) & (np.abs(np.diff(gaps)) <= 1 + gaps[1:] // 20)
-    steady = np.bincount(owners[2:][same_gap], minlength=len(views)) >= 0.75 * (views - 2)
-    # Browsers prefetch links in bursts, so a session with assets gets more room.
-    hurried = _hurried(sessions) & (~assets | (views >= 25))
-    polling = steady & ((views >= 25) | ((views >= 12) & (4 * distinct <= views)) | (distinct == 1))
-    endless = (distinct >= 150) | ((views >= 100) & (duration > 8 * HOUR)) | (views >= 40 * distinct)
-    verdict: Array = hurried | polling | endless
-    return verdict
+@kernel
+def _count_habits(offsets: Array, times: Array, facts: Array, counts: Array) -> None:
+    for row in range(len(facts)):
+        own = facts[row, _FLAGS]
+        if own & flags.AUTOMATED:
+            continue
+        has_assets, has_style = own & (flags.LOADS_ASSETS | flags.RUNS_SCRIPTS) != 0, own & flags.LOADS_STYLE != 0
+        counts[EVERYONE] += 1
+        counts[EVERYONE_WITH_STYLE] += has_style
+        is_reader = facts[row, _DISTINCT] > 1 and not _is_hurried(times[offsets[row] : offsets[row + 1]])
+        if not is_reader or (own & flags.SUBMITS and not has_assets):  # form spam has no say either
+            continue
+        is_referred = own & flags.HAS_REFERRER != 0
+        counts[READERS] += 1
+        counts[WITH_AGENT] += own & flags.HAS_AGENT != 0
+        counts[REFERRED] += is_referred
+        counts[REFERRED_WITH_ASSETS] += is_referred and has_assets
+        counts[WITH_ASSETS] += has_assets
+        counts[WITH_STYLE] += has_style
+        counts[PLAUSIBLE] += has_assets or (is_referred and not own & flags.ENTERS_FROM_WITHIN)
 
 
 def evidence(sessions: Sessions) -> Array:
     """For each of the HABITS, how many sessions count."""
-    is_reader = (sessions.facts.distinct > 1) & ~_hurried(sessions)
-    assets, referred = sessions.having(flags.LOADS_ASSETS | flags.RUNS_SCRIPTS), sessions.having(flags.HAS_REFERRER)
-    is_reader &= assets | ~sessions.having(flags.SUBMITS)  # form spam has no say either
-    marks = np.ones((HABITS, len(sessions)), np.bool_)
-    marks[WITH_AGENT], marks[WITH_STYLE] = sessions.having(flags.HAS_AGENT), sessions.having(flags.LOADS_STYLE)
-    marks[REFERRED], marks[WITH_ASSETS], marks[REFERRED_WITH_ASSETS] = referred, assets, referred & assets
-    marks[PLAUSIBLE] = assets | (referred & ~sessions.having(flags.ENTERS_FROM_WITHIN))
-    marks[EVERYONE_WITH_STYLE] = marks[WITH_STYLE]
-    marks[:EVERYONE] &= is_reader
-    counts: Array = (marks & ~sessions.having(flags.AUTOMATED)).sum(axis=1)
+    counts = np.zeros(HABITS, np.int64)
+    _count_habits(*_columns(sessions), counts)
     return counts
 
 
@@ -101,22 +133,42 @@ def share_with_assets(habits: Array) -> float:
     return 0.0
 
 
+@inlined
+def _unusual_reason(own: int, times: Array, distinct: int, usual: int) -> int:
+    """Why a session with these flags is no person's on a site whose visitors have the `usual` flags, or 0."""
+    has_assets, is_hurried = own & flags.SHOWS_A_BROWSER != 0, _is_hurried(times)
+    is_bare = not has_assets and usual & flags.LOADS_ASSETS != 0
+    # A browser that asks again at once is answered 304, or loads the assets again too.
+    repeats = distinct <= 1 and len(times) > 1 and is_hurried
+    if is_bare and repeats and own & (flags.OPENS_PAGE | flags.REVALIDATES) == flags.OPENS_PAGE:
+        return reasons.PACE
+    lacks_agent = own & (flags.EMPTY_AGENT | flags.HAS_AGENT) == flags.EMPTY_AGENT
+    if not has_assets and lacks_agent and usual & flags.HAS_AGENT:
+        return reasons.NO_AGENT
+    if is_bare and (own & flags.AT_DOOR or not own & flags.READS_CONTENT):
+        return reasons.PROBING
+    if is_bare and own & flags.FORGED_REFERRER:
+        return reasons.FORGED_REFERRER
+    lacks_referrers = usual & flags.HAS_REFERRER and not own & flags.HAS_REFERRER
+    if lacks_referrers and distinct > 1 and (not has_assets or is_hurried):
+        return reasons.NO_REFERRERS
+    # A person whose browser has the assets cached still follows links from page to page.
+    enough = _SHORTEST_WITHOUT_LINKS if own & (flags.HAS_REFERRER | flags.EMPTY_REFERRER) else _SHORTEST_JUDGED
+    return reasons.NO_REFERRERS if is_bare and not own & flags.FOLLOWS_LINKS and len(times) >= enough else 0
+
+
+@kernel
+def _find_unusual(offsets: Array, times: Array, facts: Array, usual: int, found: Array) -> None:
+    for row in range(len(facts)):
+        own_times = times[offsets[row] : offsets[row + 1]]
+        found[row] = _unusual_reason(facts[row, _FLAGS], own_times, facts[row, _DISTINCT], usual)
+
+
 def with_unusual_marked(sessions: Sessions, habits: Array) -> Sessions:
     """Marks the sessions that lack what this site's visitors have."""
-    no_assets, several = ~sessions.having(flags.SHOWS_A_BROWSER), sessions.facts.distinct > 1
-    no_agent = sessions.having(flags.EMPTY_AGENT) & ~sessions.having(flags.HAS_AGENT)
-    unreferred = ~sessions.having(flags.HAS_REFERRER) & _is_usual(habits, REFERRED_WITH_ASSETS, WITH_ASSETS, 0.8)
-    is_bare = no_assets & (share_with_assets(habits) > 0)
-    # A person whose browser has the assets cached still follows links from page to page.
-    enough = np.where(sessions.having(flags.HAS_REFERRER | flags.EMPTY_REFERRER), 4, _SHORTEST_JUDGED)
-    jumps = ~sessions.having(flags.FOLLOWS_LINKS) & (sessions.views.lengths >= enough)
-    # A browser that asks again at once is answered 304, or loads the assets again too.
-    repeats = ~several & (sessions.views.lengths > 1) & _hurried(sessions) & sessions.having(flags.OPENS_PAGE)
-    return _marked(
-        sessions,
-        (reasons.PACE, is_bare & repeats & ~sessions.having(flags.REVALIDATES)),
-        (reasons.NO_AGENT, no_assets & no_agent & _is_usual(habits, WITH_AGENT, READERS, 0.2)),
-        (reasons.PROBING, is_bare & (sessions.having(flags.AT_DOOR) | ~sessions.having(flags.READS_CONTENT))),
-        (reasons.FORGED_REFERRER, is_bare & sessions.having(flags.FORGED_REFERRER)),
-        (reasons.NO_REFERRERS, (unreferred & several & (no_assets | _hurried(sessions))) | (is_bare & jumps)),
-    )
+    usual = flags.LOADS_ASSETS if share_with_assets(habits) > 0 else 0
+    usual |= flags.HAS_AGENT if _is_usual(habits, WITH_AGENT, READERS, 0.2) else 0
+    usual |= flags.HAS_REFERRER if _is_usual(habits, REFERRED_WITH_ASSETS, WITH_ASSETS, 0.8) else 0
+    found = np.empty(len(sessions), np.uint8)
+    _find_unusual(*_columns(sessions), usual, found)
+    return sessions.automated_for(found)
