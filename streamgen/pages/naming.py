@@ -41,6 +41,7 @@ def name_id(name: str) -> int:
     return int.from_bytes(blake2b(name.encode(errors="replace"), digest_size=8).digest(), signed=True) | 1
 
 
+@lru_cache(maxsize=2000)
 def host_name(text: str) -> str:
     """Without its port and case. An address or junk in place of a name gives nothing."""
     match = _HOST.fullmatch(text[:300].lower())

@@ -15,6 +15,7 @@ from streamgen.records import flags, hits
 from streamgen.settings import Settings
 
 _TARGETS_REMEMBERED = 50_000  # a page is soon a referrer too
+_HOSTS_REMEMBERED = 2000
 _NUMBER = re.compile(r"\d\d+")  # no kind of URL depends on one, so a million products are of one kind
 _PAGE_DESTINATIONS = ("", "document", "empty")  # a script's fetch may be a navigation, as with Turbo
 _ASSET_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "javascript", "wasm")
@@ -35,6 +36,7 @@ class Target(NamedTuple):
     host: str = ""
 
 
+@lru_cache(maxsize=_HOSTS_REMEMBERED)
 def source_name(host: str) -> str:
     """A site, as a referrer. An address is not kept: it could be a visitor's own."""
     return masked_host(host_name(host.rstrip("\\")).removeprefix("www."))

@@ -20,6 +20,7 @@ _MAX_FORMER_NODES = 200
 _SAME_INTEREST = 0.5  # the cosine of two signatures
 _SAME_PAGES = 0.3  # of the new profile's sessions must touch the old one's own nodes
 _RETIRED_HANDICAP = 0.8
+_UNMATCHED = 1e-6  # the score for staying so
 _MEMBERS_TO_CONFIRM = 15
 _PAST_ITS_PEAK, _DYING = 0.5, 0.25  # of its highest share
 _FEW_MEMBERS = 100  # with fewer, its pages lean so much on their folder that a model cannot tell it from a sibling
@@ -75,11 +76,12 @@ class Profiles(msgspec.Struct, frozen=True):
 
 def _best_matching(scores: Array) -> list[int]:
     """A column for each row. One past the last stands for no match."""
-    if not scores.any():
-        return [scores.shape[1]] * len(scores)
+    favourites = np.column_stack([scores, np.full(len(scores), _UNMATCHED)]).argmax(axis=1)
+    if np.bincount(favourites[favourites < scores.shape[1]]).max(initial=0) <= 1:
+        return list(favourites.tolist())  # no two want the same
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching  # slow to import
 
-    options = csr_array(np.hstack([scores, 1e-6 * np.eye(len(scores))]))  # staying unmatched gains next to nothing
+    options = csr_array(np.hstack([scores, _UNMATCHED * np.eye(len(scores))]))
     columns: list[int] = min_weight_full_bipartite_matching(options, True)[1].tolist()
     return columns
 
@@ -160,12 +162,13 @@ class Succession:
         identity.seen_at, identity.keeps_until = self._now, END_OF_TIME if is_dying else NO_TIME
         if is_dying or not members.any():  # its last few sessions say little of what it was
             return
+        is_on_the_same_nodes = set(nodes) == set(identity.own_nodes)
         identity.signature, identity.label = self._signatures[profile], self._labels[profile]
         former = [node for node in dict.fromkeys(identity.own_nodes + identity.former_nodes) if node not in nodes]
         identity.own_nodes, identity.former_nodes = nodes, former[:_MAX_FORMER_NODES]
         identity.is_anchored = bool(sample.read.touching([nodes])[members].mean() >= _ANCHORED)
         # The peak follows the nodes, or a profile that has merely lost some to a neighbour would seem to die.
-        share = self._share_on(nodes)
+        share = old_share if is_on_the_same_nodes else self._share_on(nodes)
         rescaled = identity.peak * float(share.part / old_share.part) if old_share.part else 0.0
         identity.peak = max(rescaled, share.interval()[0])
 

@@ -46,6 +46,11 @@ class PagesRead:
         under.data[:] = 1
         return under
 
+    @cached_property
+    def is_page(self) -> Array:
+        """By node."""
+        return np.bincount(self.page_nodes[self.page_nodes >= 0], minlength=len(self.tree.nodes)) > 0
+
     def _marked(self, nodes: list[str]) -> Array:
         marked = np.zeros(len(self.tree.nodes), np.float32)
         marked[[self.tree.position[name] for name in nodes if name in self.tree.position]] = 1
@@ -63,8 +68,12 @@ class PagesRead:
 
     def part_on(self, pages: Array) -> Array:
         """The part of each session's distinct pages that the mask chooses."""
-        part: Array = (self.visits.seen @ pages.astype(np.float32)) / lengths_of(self.visits.seen.indptr)
+        part: Array = (self.visits.seen @ pages.astype(np.float32)) / self._distinct_pages
         return part
+
+    @cached_property
+    def _distinct_pages(self) -> Array:
+        return lengths_of(self.visits.seen.indptr).astype(np.float32)
 
 
 class LabelledSample:
@@ -107,5 +116,5 @@ class LabelledSample:
         nodes = nodes[[not self.tree.nodes[node].endswith(OTHER) for node in nodes.tolist()]] if len(nodes) else nodes
         # A folder is named only where its pages are too many to name, or it would claim whatever comes there later.
         below = np.bincount(self.tree.parents[nodes], support[profile, nodes], len(site))
-        is_page = np.isin(nodes, self.read.page_nodes)
+        is_page = self.read.is_page[nodes]
         return [self.tree.nodes[node] for node in nodes[is_page | (below[nodes] < support[profile, nodes])]]

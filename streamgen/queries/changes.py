@@ -75,14 +75,16 @@ class _Search:
     def trends(self) -> tuple[Event | None, Event | None, Event | None]:
         """Growing, fading and gone."""
         found = self._by_days()
+        growing = self._first(self._moved(found, _MARKED, up=True), "growing")
         falls = self._moved(found, _MARKED, up=False)
+        if not len(falls.since):
+            return growing, None, None
         before, after = self._line.during(falls.level_since, falls.since), self._line.during(falls.since, falls.until)
         just_before = self._line.during(falls.since - _DAYS_JUST_BEFORE * DAY, falls.since)
         is_absent = after.share.part <= np.minimum(
             np.minimum(before.share.part, just_before.share.part) / _SUDDEN, _ABSENT
         )
         has_lasted = (falls.until - falls.since >= _GONE_FOR - HOUR) & (after.everyone >= _GONE_FOR_SESSIONS)
-        growing = self._first(self._moved(found, _MARKED, up=True), "growing")
         return growing, self._first(falls, "fading"), self._first(falls.where(is_absent & has_lasted), "gone")
 
     def _moved(self, found: _Candidates, ratio: float, *, up: bool) -> _Candidates:
@@ -94,10 +96,13 @@ class _Search:
             return self._line.during(since, until).share.part
 
         level, now = self._line.during(found.level_since, found.since), self._line.during(found.since, found.until)
-        found = found.where(moves(level.share.part, now.share.part, ratio))
+        has_moved = np.flatnonzero(moves(level.share.part, now.share.part, ratio))
+        shares = (Share(*(column[has_moved] for column in stretch.share)) for stretch in (level, now))
+        found = found.where(has_moved[difference_strength(*shares) >= CONVINCING])
+        if not len(found.since):
+            return found
         level, now = self._line.during(found.level_since, found.since), self._line.during(found.since, found.until)
         before, after, length = level.share.part, now.share.part, found.until - found.since
-        holds = difference_strength(level.share, now.share) >= CONVINCING
         # Under a day, the hours differ too much in their traffic to compare sessions a day, so like hours are.
         earlier, later = (stretch.members / np.maximum(stretch.days, 1e-9) for stretch in (level, now))
         yesterday = self._line.during(found.since - DAY, found.until - DAY)
@@ -106,7 +111,7 @@ class _Search:
         by_sessions = Share(now.members / np.maximum(level.members + now.members, 1e-9), sampled)
         by_days = Share(now.days / np.maximum(level.days + now.days, 1e-9), 1e6 * sampled)
         a_day = moves(earlier, later, _MORE_A_DAY) & (difference_strength(by_sessions, by_days) >= CONVINCING / 2)
-        holds &= np.where(length < DAY - HOUR, since_yesterday, a_day)
+        holds = np.where(length < DAY - HOUR, since_yesterday, a_day)
         lead_in = found.since - _DAYS_JUST_BEFORE * DAY
         just_before = self._line.during(lead_in, found.since)
         holds &= (just_before.everyone == 0) | moves(just_before.share.part, after, _AT_ITS_START)

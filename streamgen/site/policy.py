@@ -16,12 +16,16 @@ from streamgen.records.names import NameLookup
 from streamgen.settings import Settings, seconds
 from streamgen.site.recent import RecentSample
 from streamgen.site.reservoir import FrameSummary
+from streamgen.text import HOUR
 
 _FOLLOW_UPS = 2  # fits after one that drift caused, since the first may come before the evidence is in
 _NEW_PART = 5  # a periodic fit waits until one in so many of its sessions is new
 # While old lines are read, a periodic fit that nothing has called for is of use to nobody. Such fits
 # come at so many times `refit_every`, and as often as that says again after any change.
 _MOST_PATIENCE = 8
+# A real site can drift in every frame. So after a fit that drift caused, the schedule rests, and then fits once for
+# all that has happened. A daemon that has caught up has time to spare, and does not wait for that.
+_REST = 12 * HOUR
 _BUSY_FRAMES_APART = 3  # that are tried for the slower signs of drift, which are costly to look for
 _OVERDUE = 1.2  # times `refit_every`; until then a periodic fit may still come
 
@@ -48,7 +52,7 @@ class RefitPolicy(msgspec.Struct):
     is_due: bool = False
     due_from: int = NO_TIME  # the frame of the last scheduled fit
     due_after: int = 0  # and the sessions that had taught by then
-    follow_ups: int = 0
+    follow_ups: int = 0  # fits that drift still calls for
     patience: int = _MOST_PATIENCE
     fitted_after: int = 0  # the sessions that had taught by the last fit of any kind
     settings_changed: bool = False  # since then
@@ -70,15 +74,20 @@ class RefitPolicy(msgspec.Struct):
         self.due_from = frame.end if self.due_from == NO_TIME else self.due_from
         enough = new >= max(FEWEST_SESSIONS, min(sample.taught, settings.sample_size) * min(patience, 2) // _NEW_PART)
         periodic = enough and abs(frame.end - self.due_from) >= patience * seconds(settings.refit_every)
-        following = self.follow_ups > 0
-        self.follow_ups = max(self.follow_ups - 1, 0)
         is_backfill = frame.end < sample.now
         drifted = not is_backfill and self._has_drifted(frame, profiles, names, settings)
-        if drifted and not following and not warming:
+        is_following = self.follow_ups > 0
+        may_rest = self.patience == 1 and not _wants_every_model(settings)
+        if may_rest and abs(frame.end - self.due_from) < _REST and not (warming or periodic):
+            self.follow_ups = max(self.follow_ups, drifted)
+            return
+        if is_following:
+            self.follow_ups = 0 if may_rest else self.follow_ups - 1  # after a rest, all the evidence is in
+        elif drifted and not warming:
             self.follow_ups = _FOLLOW_UPS
         if drifted or periodic:
             self.patience = 1 if drifted else min(2 * self.patience, _MOST_PATIENCE)
-        if warming or periodic or drifted or following:
+        if warming or periodic or drifted or is_following:
             self.is_due, self.due_from, self.due_after = True, frame.end, sample.taught
 
     def _has_drifted(self, frame: FrameSummary, profiles: Profiles, names: NameLookup, settings: Settings) -> bool:
@@ -103,5 +112,6 @@ class RefitPolicy(msgspec.Struct):
         has_doubled = taught >= max(2 * self.fitted_after, FEWEST_SESSIONS)
         if has_doubled and profiles.fitted_on < settings.sample_size:
             return True
-        is_old = bool(profiles.model) and now - profiles.fitted_at >= _OVERDUE * seconds(settings.refit_every)
+        oldest = seconds(settings.frame) if self.follow_ups else _OVERDUE * seconds(settings.refit_every)
+        is_old = bool(profiles.model) and now - profiles.fitted_at >= oldest
         return occasion is Occasion.IDLE and is_old and taught > self.fitted_after

@@ -175,8 +175,10 @@ class Site(msgspec.Struct):
         policy = self.policy
         if was_due:
             policy.is_due = False
-            if result.profiles.issued > self.profiles.issued:
-                policy.follow_ups = 0  # it has found what had changed
+        else:
+            policy.follow_ups = max(policy.follow_ups - 1, 0)
+        if result.profiles.issued > self.profiles.issued:
+            policy.follow_ups = 0  # it has found what had changed
         policy.fitted_after = result.taught
         if result.normal:
             policy.watch.reset(result.normal)
