@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import streamgen
@@ -51,7 +52,7 @@ def append(path, text):
 def parsed(text, **settings):
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(text if isinstance(text, bytes) else text.encode() + b"\n")
-        return [row for rows in parse([file.name], Settings().changed(settings)) for row in rows]
+        return [msgspec.to_builtins(row) for rows in parse([file.name], Settings().changed(settings)) for row in rows]
 
 
 def sessions_in(trails, seed=0):

@@ -144,7 +144,7 @@ def test_a_profile_that_half_of_its_sessions_just_missed_takes_them_in_at_the_ne
     centres[own] *= fresh.centres.least_closeness / np.median(fresh.assign(visits).closeness[:300, own])
     previous = msgspec.structs.replace(fresh, centres=msgspec.structs.replace(fresh.centres, centres=centres))
     assert 100 < (previous.labels(visits)[:300] == -1).sum() < 200
-    model, origins = carried_on(fresh, previous, visits, weights, np.ones((1800, 6), bool), Settings())
+    model, origins = carried_on(fresh, previous, visits, weights, np.ones((1800, 6), bool), 0, Settings())
     assert model.labels(visits)[:300].tolist() == [origins.tolist().index(own)] * 300
 
 

@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -58,7 +58,7 @@ def given_settings(options: dict[str, Any]) -> dict[str, object]:
     return (read_config(config) if config else {}) | {k: v for k, v in options.items() if v not in (None, ())}
 
 
-def print_json(rows: list[dict[str, Any]]) -> None:
+def print_json(rows: Sequence[object]) -> None:
     sys.stdout.buffer.write(json_lines(rows))
     sys.stdout.flush()
 

@@ -1,6 +1,7 @@
 """Fu, Sandhu and Shih's method: the time spent in each part of the site, clustered in a BIRCH CF tree."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -43,10 +44,35 @@ class BirchCentres(msgspec.Struct, frozen=True, tag="birch"):
         return closeness
 
 
+def _squared_distances(rows: Array) -> Array:
+    squares = np.einsum("ij,ij->i", rows, rows)
+    distances: Array = -2 * (rows @ rows.T) + squares[:, None] + squares
+    np.fill_diagonal(distances, 0)
+    return np.maximum(distances, 0, out=distances)
+
+
+@contextmanager
+def _splitting_quickly() -> Iterator[None]:
+    """Each split of a node asks for the distances between its few entries, and scikit-learn spends most of a whole
+    fit on checking that question's arguments. For the length of a fit, it is answered without the checks."""
+    from sklearn.cluster import _birch
+
+    checked = _birch.euclidean_distances
+
+    def distances(rows: Array, *others: Array, **options: Any) -> Any:
+        is_for_a_split = not others and options.get("squared")
+        return _squared_distances(rows) if is_for_a_split else checked(rows, *others, **options)
+
+    _birch.euclidean_distances = distances
+    try:
+        yield
+    finally:
+        _birch.euclidean_distances = checked
+
+
 def _grown(visits: Visits, generalization: Generalization, settings: Settings) -> tuple[Any, Array]:
     """The fitted tree, and the nodes that are its dimensions."""
-    import sklearn  # slow to import, and no other method needs it
-    from sklearn.cluster import Birch
+    from sklearn.cluster import Birch  # slow to import, and no other method needs it
 
     vectors = generalization.seconds(visits).astype(np.float64)
     vectors.sum_duplicates()
@@ -55,7 +81,7 @@ def _grown(visits: Visits, generalization: Generalization, settings: Settings) -
     vectors = vectors[np.arange(count) * len(visits) // count][:, nodes].toarray()
     threshold = max(settings.threshold, _ALMOST_ZERO)
     tree = Birch(threshold=threshold, branching_factor=settings.branching, n_clusters=None, compute_labels=False)
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+    with _splitting_quickly():
         return tree.fit(vectors), nodes
 
 

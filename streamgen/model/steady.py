@@ -19,6 +19,7 @@ from streamgen.statistics import CONVINCING, Share, difference_strength
 _SMALLEST_KEPT = 0.004  # of the sample
 _SMALLEST_ADDED = 0.005
 _FEWEST_ADDED = 3  # sessions
+_SAY_OF_THE_NEW = 0.02
 _APART = 0.5  # under this cosine to every centre, a candidate is another interest
 _CLEARLY_BETTER = 0.2  # by so much, in the cosine, a session must fit a candidate better to speak for it
 _SURGE = 2.0  # times as many of the newer sessions speak for a candidate, which lets in one that is not apart
@@ -29,7 +30,7 @@ _DOUBTFUL = 0.35  # a session whose own centre leads by more than this needs no 
 
 
 def carried_on(
-    fresh: Model, previous: Model, visits: Visits, weights: Array, anchors: Array, settings: Settings
+    fresh: Model, previous: Model, visits: Visits, weights: Array, anchors: Array, fitted_at: int, settings: Settings
 ) -> tuple[Model, Array] | None:
     """The model, and for each of its centres the previous one that it carries on, or -1. Only for `covisit`.
 
@@ -63,7 +64,10 @@ def carried_on(
     known &= (labels == NOISE) | (renumbered[labels] != NOISE)
     labels, count = renumbered[labels], len(origins)
 
-    centres = _means(points, labels, anchoring, count)
+    # Sessions since the last fit have little say at first. Or a new interest that had been taken for an old one while
+    # it was small would carry that one's centre off, and never get its own.
+    say = np.where(visits.starts <= fitted_at, 1, _SAY_OF_THE_NEW)
+    centres = _means(points, labels, anchoring * say, count)
     best = (points @ centres.T).max(axis=1)
     for candidate in space.centres:
         closeness = points @ candidate
@@ -73,10 +77,12 @@ def carried_on(
             continue
         if (centres @ candidate).max() < _APART or _is_surging(gainers[teaches], visits.starts[teaches]):
             joining = closeness > np.maximum(best, least)
-            labels[joining], known[joining], anchoring[joining] = count, True, weights[joining]
-            centres = _means(points, labels, anchoring, count := count + 1)
+            labels[joining], known[joining], anchoring[joining], say[joining] = count, True, weights[joining], 1
+            centres = _means(points, labels, anchoring * say, count := count + 1)
             best = (points @ centres.T).max(axis=1)
 
+    centres = _means(points, labels, anchoring, count)
+    best = (points @ centres.T).max(axis=1)
     # A young profile's rarer pages fitted nothing yesterday. Held to that, its centre would be pushed off its interest.
     known &= (labels != NOISE) | (best < _WELL_INSIDE)
     # Copies of one session, such as all that see only the home page, are one point.

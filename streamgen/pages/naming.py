@@ -31,14 +31,18 @@ _ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*://([^/?#]*)")
 _INDEX = re.compile(r"(?:index|default)\.(?:s?html?|php|aspx?|jsp|cgi)", re.IGNORECASE)
 _UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.")
 # A last segment that is no index file, no address and no token: a number, or short words.
+_LONGEST_NUMBER = 15  # digits
 _PLAIN = re.compile(r"(?!index\.|default\.|.*\d-\d)(?:\d{1,15}|[a-z\d]{1,9}(?:-[a-z\d]{1,9}){0,20})(?:\.html?)?")
 _SESSION_IN_PATH = re.compile(r";[\w.-]+=[^/]*|/\((?:[A-Z]\(\w+\))+\)")
+_EMPTY_HASH = blake2b(digest_size=8)
 _HOST = re.compile(r"(?:.*@)?((?=[^:]*[a-z])[a-z\d][\w.-]{0,200}?)\.?(?::\d+)?")
 
 
 def name_id(name: str) -> int:
     """The same nonzero 64-bit id for a name in every run and on every machine."""
-    return int.from_bytes(blake2b(name.encode(errors="replace"), digest_size=8).digest(), signed=True) | 1
+    hashed = _EMPTY_HASH.copy()  # quicker than a new one
+    hashed.update(name.encode("utf-8", "replace"))
+    return int.from_bytes(hashed.digest(), signed=True) | 1
 
 
 @lru_cache(maxsize=2000)
@@ -110,7 +114,8 @@ class Namer:
     def page(self, host: str, path: str, query: str) -> str:
         folder, slash, last = path.rpartition("/")
         # A site can have millions of pages, and most are named as they are asked for.
-        is_plain = slash and not query and not self._rewrites and _PLAIN.fullmatch(last) and _is_plain_folder(folder)
+        ends_plainly = len(last) <= _LONGEST_NUMBER if last.isdecimal() else _PLAIN.fullmatch(last)
+        is_plain = slash and not query and not self._rewrites and ends_plainly and _is_plain_folder(folder)
         name = path if is_plain else self._tidied(path, query)
         return host.removeprefix("www.") + name if host and not same_site(host, self._home) else name
 

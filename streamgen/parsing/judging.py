@@ -16,7 +16,7 @@ from streamgen.settings import Settings
 
 _TARGETS_REMEMBERED = 50_000  # a page is soon a referrer too
 _HOSTS_REMEMBERED = 2000
-_NUMBER = re.compile(r"\d\d+")  # no kind of URL depends on one, so a million products are of one kind
+_NUMBER = re.compile(r"\d\d+")
 _PAGE_DESTINATIONS = ("", "document", "empty")  # a script's fetch may be a navigation, as with Turbo
 _ASSET_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "javascript", "wasm")
 _DATA_TYPES = ("json", "x-component", "event-stream", "protobuf")
@@ -91,7 +91,7 @@ class TargetJudge:
         elif data_of := kinds.page_of_data(path, query):
             return Target(hits.SERVICE, 0, "", self.judge(Address(host, *data_of)).page, site)
         else:
-            outcome, signals = _kind(_NUMBER.sub("00", page[page.find("/") :].partition("?")[0].lower()), query)
+            outcome, signals = _kind(_shape(page), query)
         if not path.startswith("/"):
             outcome = hits.SERVICE
         if self._goals and self._goals.match(page):
@@ -129,6 +129,18 @@ class TargetJudge:
 
     def _is_left_out(self, page: str) -> bool:
         return bool((self._include and not self._include.match(page)) or (self._exclude and self._exclude.match(page)))
+
+
+def _shape(page: str) -> str:
+    """Its path in lower case, with every number the same. No kind of URL depends on one."""
+    folder, slash, last = page[page.find("/") :].partition("?")[0].rpartition("/")
+    is_number = len(last) > 1 and last.isdecimal()
+    return _folder_shape(folder) + slash + ("00" if is_number else _NUMBER.sub("00", last.lower()))
+
+
+@lru_cache(maxsize=20_000)
+def _folder_shape(folder: str) -> str:
+    return _NUMBER.sub("00", folder.lower())
 
 
 @lru_cache(maxsize=20_000)

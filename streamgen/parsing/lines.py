@@ -12,11 +12,12 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import kernel
-from streamgen.machine import SLACK
+from streamgen.machine import SLACK, unsigned
 from streamgen.parsing import fields, values
 from streamgen.parsing.fields import BACKSLASH, DASH, NEWLINE, SPACE
 from streamgen.parsing.line_ends import find_newlines, trim_lines
 from streamgen.records.hits import MALFORMED
+from streamgen.searching import find
 
 MAX_LINES = 1 << 16  # in one chunk; bounds the columns when lines are very short
 _STAGGER = 40  # rows
@@ -82,13 +83,12 @@ def _join_plain(text: Array, spans: Array, is_agent: bool, is_coded: Array, join
     """
     size = 0
     for place in range(len(spans)):
-        start, length = spans[place, 0], max(spans[place, 1] - spans[place, 0], 0)
-        has_escape = has_space = False
+        start, end = int(spans[place, 0]), int(spans[place, 1])
+        length = max(end - start, 0)
         for offset in range(length):
-            joined[size + offset] = byte = text[start + offset]
-            has_escape |= (byte == BACKSLASH) | (byte == NEWLINE)
-            has_space |= byte == SPACE
-        is_coded[place] |= has_escape or (is_agent and not has_space)
+            joined[unsigned(size + offset)] = text[unsigned(start + offset)]
+        has_escape = find(text, start, end, BACKSLASH, NEWLINE) < end
+        is_coded[place] |= has_escape or (is_agent and find(text, start, end, SPACE, SPACE) == end)
         if not is_coded[place] and not (length == 1 and text[start] == DASH):
             size += length
         joined[size] = NEWLINE

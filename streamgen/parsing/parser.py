@@ -1,12 +1,11 @@
 """Chunks of a log in, batches of hits out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+import msgspec
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, factorized
 from streamgen.pages.sites import host_of_file, site_id
 from streamgen.parsing import fields, gathering, values
 from streamgen.parsing.addresses import CDN_NETWORKS, PRIVATE_NETWORKS, count_proxies, network_table
@@ -25,6 +24,7 @@ from streamgen.settings import Settings, seconds
 from streamgen.text import quoted_line
 
 _ADDRESSES_CHECKED = 128  # in each batch
+_SKIPPED = np.array([None if outcome == hits.VIEW else name for outcome, name in enumerate(OUTCOMES)], object)
 _FIELDS_OF_IIS = ("sc-win32-status", "sc-substatus", "s-sitename")
 
 
@@ -50,6 +50,23 @@ class Parsed:
     due: Array
     meanings: Meanings
     read_at: int
+
+
+class LineRead(msgspec.Struct, gc=False):
+    """How a line was read, as `parse` shows it."""
+
+    time: str | None = None
+    client: str | None = None
+    method: str | None = None
+    url: str | None = None
+    status: int | None = None
+    agent: str | None = None
+    page: str | None = None
+    skipped: str | None = None
+
+
+def _with_query(url: str | None, query: str | None) -> str | None:
+    return f"{url}?{query.removeprefix('?')}" if url and query and "?" not in url else url
 
 
 def key_of_visitor(client: str, agent: str | None, site: str, secret: int) -> int:
@@ -127,28 +144,23 @@ class Parser:
         batch.addresses = count_proxies(lines.text, lines.spans, views, self._proxies), len(views)
         return batch
 
-    def described(self, parsed: Parsed, run: Run) -> Iterator[dict[str, Any]]:
-        """How each line was read."""
+    def described(self, parsed: Parsed, run: Run) -> list[LineRead]:
         lines = parsed.lines
         outcomes = lines.outcomes[run.start : run.stop]
         rows = run.start + np.flatnonzero(outcomes <= hits.CLOCK)
         roles = fields.CLIENT, fields.METHOD, fields.TARGET, fields.QUERY, fields.AGENT
+        clients, methods, urls, queries, agents = (lines.texts(rows, role) for role in roles)
+        if any(queries):
+            urls = list(map(_with_query, urls, queries))
         table, entries = parsed.meanings.targets
-        pages = table[entries[rows], gathering.TARGET_PAGE].tolist()
+        ids, page_of = factorized(table[entries[rows], gathering.TARGET_PAGE] * (lines.outcomes[rows] == hits.VIEW))
+        pages = np.array(list(map(self._interpreter.names.get, ids.tolist())), object)[page_of].tolist()
         times, codes = iso_times(lines.values[values.TIME, rows]), lines.values[values.CODE, rows].tolist()
-        read = zip(times, codes, pages, *(lines.texts(rows, role) for role in roles), strict=True)
-        for outcome in outcomes.tolist():
-            time, code, page, client, method, url, query, agent = next(read) if outcome <= hits.CLOCK else [None] * 8
-            yield {
-                "time": time,
-                "client": client,
-                "method": method,
-                "url": f"{url}?{query.removeprefix('?')}" if url and query and "?" not in url else url,
-                "status": code,
-                "agent": agent,
-                "page": self._interpreter.names[page] if page and outcome == hits.VIEW else None,
-                "skipped": None if outcome == hits.VIEW else OUTCOMES[outcome],
-            }
+        skipped = _SKIPPED[lines.outcomes[rows]].tolist()
+        read = map(LineRead, times, clients, methods, urls, codes, agents, pages, skipped)
+        if len(rows) == len(outcomes):
+            return list(read)
+        return [next(read) if own <= hits.CLOCK else LineRead(skipped=OUTCOMES[own]) for own in outcomes.tolist()]
 
     def _localize(self, lines: Lines, clock: int) -> None:
         times, quirks = lines.values[values.TIME, : len(lines)], lines.values[values.QUIRKS, : len(lines)]

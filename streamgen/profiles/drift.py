@@ -16,7 +16,7 @@ _FRAMES = 3  # a surge is looked for in the last frame, and in so many together
 _FIT_HISTORY = 2000  # sessions
 _LEAST_SURGE = 0.025  # of the sessions; a busy site has small ones all the time
 _LEAST_FALL = 0.05  # in the mean fit; a model always fits its own sample a little better than new sessions
-_FEWEST_IN_A_FRAME, _FEWEST_IN_A_SURGE = 3, 10  # sessions of one page
+FEWEST_IN_A_FRAME, _FEWEST_IN_A_SURGE = 3, 10  # sessions of one page
 _FEWEST_FOR_A_FALL = 30  # sessions
 _FALSE_ALARMS = 1e-4  # a frame, over all its pages
 
@@ -74,7 +74,7 @@ class DriftWatch(msgspec.Struct):
     def _recent_counts(self, frames: int) -> tuple[int, dict[str, int]]:
         """Only pages with a few sessions in the last frame can surge."""
         last = self.recent[-1][1] if self.recent else {}
-        totals = {page: count for page, count in last.items() if count >= _FEWEST_IN_A_FRAME}
+        totals = {page: count for page, count in last.items() if count >= FEWEST_IN_A_FRAME}
         for _, counts in self.recent[-frames:-1]:
             totals = {page: total + counts.get(page, 0) for page, total in totals.items()}
         return sum(sessions for sessions, _ in self.recent[-frames:]), totals

@@ -140,7 +140,7 @@ def _fit(whole: FitSample, previous: Profiles, settings: Settings, afresh: bool)
     carried = None
     if previous.model and not afresh and not has_outgrown:
         anchors = _anchors(read, previous)
-        carried = carried_on(model, previous.model, visits, weights, anchors, settings)
+        carried = carried_on(model, previous.model, visits, weights, anchors, previous.fitted_at, settings)
     model, origins = carried or (model, np.full(len(model.centres), -1))
 
     labels, closeness, _ = model.assign(visits)

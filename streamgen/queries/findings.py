@@ -1,7 +1,8 @@
 """The few things that an owner should know first, as sentences. Each has passed a test, and none is filler."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,22 @@ def _describing(key: str, value: str) -> str:
     return _OTHER_SEGMENTS[key].format(value) if key in _OTHER_SEGMENTS else (_CHANNELS | _DEVICES)[value]
 
 
-def _unusual(having: Array, members: Array, weights: Array, words: str) -> _Clause | None:
-    """If most of the members have something, and far fewer of the others do."""
-    own, rest = Share.of(having, weights * members), Share.of(having, weights * ~members)
+class _Trait:
+    """Something that some sessions have, counted for every profile at once."""
+
+    def __init__(self, having: Array, labels: Array, weights: Array) -> None:
+        """Sessions that cannot show it have no weight."""
+        self._sums = np.array([np.bincount(labels + 1, part) for part in (weights * having, weights, weights**2)])
+
+    def shares(self, label: int) -> tuple[Share, Share]:
+        """Of a profile's sessions, and of all the others."""
+        own, rest = self._sums[:, label + 1], np.delete(self._sums, label + 1, axis=1).sum(axis=1)
+        return Share.of_sums(*own), Share.of_sums(*rest)
+
+
+def _unusual(trait: _Trait, label: int, words: str) -> _Clause | None:
+    """If most of a profile's sessions have something, and far fewer of the others do."""
+    own, rest = trait.shares(label)
     gap = float(own.part - rest.part)
     if own.part < 0.5 or gap < _MARKED_GAP or difference_strength(own, rest) < CONVINCING:
         return None
@@ -87,24 +101,26 @@ def _is_known(key: str, selected: Selected) -> Array:
     return is_known if key in ("campaign", "source") else is_known & selected.segments[key].matching(bool)
 
 
-def _clauses(profile: Json, selected: Selected, goals: list[Goal]) -> list[_Clause]:
-    members, weights = selected.labels == selected.ids.index(profile["id"]), selected.weights
+def _segment_trait(selected: Selected, key: str, value: str) -> _Trait:
+    having = selected.shown_segments[key].matching(value.__eq__)
+    return _Trait(having, selected.labels, selected.weights * _is_known(key, selected))
+
+
+def _origin_first(found: dict[str, _Clause]) -> list[_Clause]:
+    """The clauses are by their segment's key."""
+    ranked = sorted(found, key=lambda key: -found[key].effect)
+    origins = sorted((key for key in _ORIGIN if key in found), key=lambda key: -found[key].effect)
+    return [found[key] for key in [*origins[:1], *(key for key in ranked if key not in _ORIGIN)]]
+
+
+def _segment_clauses(profile: Json, label: int, trait_of: Callable[[str, str], _Trait]) -> list[_Clause]:
     found: dict[str, _Clause] = {}
     for key, shares in profile["segments"].items():
         value, share = next(iter(shares.items()), ("", 0))
-        if share >= _MARKED_GAP and value not in (OTHER, DEFAULT_LANGUAGE):
-            having = selected.shown_segments[key].matching(value.__eq__)
-            if clause := _unusual(having, members, weights * _is_known(key, selected), _describing(key, value)):
-                found[key] = clause
-    origin = max((found.pop(key) for key in _ORIGIN if key in found), key=lambda clause: clause.effect, default=None)
-    others = sorted(found.values(), key=lambda clause: -clause.effect)
-    is_single = selected.sessions.facts.distinct == 1
-    clauses = [
-        *[clause for clause in (origin, *others) if clause][:_MOST_CLAUSES],
-        _unusual(is_single, members, weights, "leave after one page"),
-        *(_converting(goal, members) for goal in goals[:1]),
-    ]
-    return list(filter(None, clauses))
+        is_worth_a_test = share >= _MARKED_GAP and value not in (OTHER, DEFAULT_LANGUAGE)
+        if is_worth_a_test and (clause := _unusual(trait_of(key, value), label, _describing(key, value))):
+            found[key] = clause
+    return _origin_first(found)[:_MOST_CLAUSES]
 
 
 def _joined(texts: list[str]) -> str:
@@ -116,8 +132,15 @@ def _capitalized(label: str) -> str:
 
 
 def _of_profiles(profiles: list[Json], selected: Selected, goals: list[Goal]) -> Iterator[_Finding]:
+    trait_of = cache(partial(_segment_trait, selected))
+    one_page = _Trait(selected.sessions.facts.distinct == 1, selected.labels, selected.weights)
     for profile in profiles:
-        if profile["share"] >= _SMALLEST_SHARE and (clauses := _clauses(profile, selected, goals)):
+        if profile["share"] < _SMALLEST_SHARE:
+            continue
+        label = selected.ids.index(profile["id"])
+        endings = [_unusual(one_page, label, "leave after one page")]
+        endings += [_converting(goal, selected.labels == label) for goal in goals[:1]]
+        if clauses := [*_segment_clauses(profile, label, trait_of), *filter(None, endings)]:
             importance = profile["share"] ** 0.5 * sum(clause.effect for clause in clauses)
             opening = f"{_capitalized(profile['label'])} ({percent(profile['share'])} of sessions)"
             yield _Finding(importance, "profile", profile["id"], f"{opening}: {_joined([c.text for c in clauses])}.")

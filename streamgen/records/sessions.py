@@ -47,6 +47,9 @@ class Steps(msgspec.Struct, frozen=True):
         steps = slice(offsets[0], offsets[-1])
         return Steps(offsets - offsets[0], self.times[steps], self.names[steps])
 
+    def copy(self) -> "Steps":
+        return Steps(self.offsets.copy(), self.times.copy(), self.names.copy())
+
     def shifted(self, seconds: Array) -> "Steps":
         """Each session's steps, so many seconds later."""
         return Steps(self.offsets, self.times + seconds.repeat(self.lengths), self.names)
@@ -120,6 +123,9 @@ class Sessions(msgspec.Struct, frozen=True, dict=True):
     def between(self, start: int, stop: int) -> "Sessions":
         views, actions = self.views.between(start, stop), self.actions.between(start, stop)
         return Sessions(views, actions, self.facts.between(start, stop))
+
+    def copy(self) -> "Sessions":
+        return Sessions(self.views.copy(), self.actions.copy(), self.facts.copy())
 
     def flagged(self, flag: int, chosen: Array) -> "Sessions":
         facts = self.facts.copy()

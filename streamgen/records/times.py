@@ -9,7 +9,9 @@ from streamgen.records.hits import END_OF_TIME, NO_TIME
 
 
 def iso_times(seconds: Array) -> list[str]:
-    texts: list[str] = np.datetime_as_string(seconds.astype("datetime64[s]"), timezone="UTC").tolist()
+    distinct, positions = np.unique(seconds, return_inverse=True)  # a busy log has each second many times
+    written = np.datetime_as_string(distinct.astype("datetime64[s]"), timezone="UTC")
+    texts: list[str] = written.astype(object)[positions].tolist()
     return texts
 
 

@@ -20,6 +20,7 @@ from streamgen.report.page import page
 RESULT_TYPES = (".html", ".json", ".csv")
 SESSION_TYPES = (".jsonl", ".json", ".csv", ".parquet")
 _FOR_THE_PAGE = ("urls", "explored")
+_UNSAFE = re.compile("[\\x7f-\\U0010ffff]+")
 _LIKE_A_FORMULA = re.compile(r'"\s*[=+@-]')  # the start of a quoted cell
 
 
@@ -94,17 +95,15 @@ def write_result(report: Json, target: str) -> None:
         file.write(content)
 
 
-def json_lines(rows: list[Json]) -> bytes:
+def json_lines(rows: Sequence[object]) -> bytes:
+    """All in ASCII. JSON escapes only ASCII's own control characters, and a terminal obeys some others too."""
     try:
         lines = msgspec.json.Encoder().encode_lines(rows)
     except UnicodeEncodeError:  # bytes of a log that are no UTF-8
-        lines = b""
-    # JSON escapes the control characters of ASCII. A terminal obeys some others too.
-    return lines if lines.isascii() and lines and b"\x7f" not in lines else b"".join(map(_escaped, rows))
-
-
-def _escaped(row: Json) -> bytes:
-    return json.dumps(row, separators=(",", ":")).replace("\x7f", "\\u007f").encode() + b"\n"
+        return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in msgspec.to_builtins(rows)).encode()
+    if lines.isascii() and b"\x7f" not in lines:
+        return lines
+    return _UNSAFE.sub(lambda run: json.dumps(run[0])[1:-1], lines.decode()).encode()
 
 
 class SessionFormat(NamedTuple):

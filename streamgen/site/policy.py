@@ -9,7 +9,7 @@ from streamgen.arrays import lengths_of
 from streamgen.model.estimation import FEWEST_SESSIONS
 from streamgen.model.visits import Visits
 from streamgen.profiles.classifier import Classifier
-from streamgen.profiles.drift import SESSIONS_A_FRAME, DriftWatch
+from streamgen.profiles.drift import FEWEST_IN_A_FRAME, SESSIONS_A_FRAME, DriftWatch
 from streamgen.profiles.identities import Profiles
 from streamgen.records.hits import NO_TIME
 from streamgen.records.names import NameLookup
@@ -95,8 +95,9 @@ class RefitPolicy(msgspec.Struct):
             return False
         is_busy = frame.teaching.seen >= SESSIONS_A_FRAME // 2
         only_surges = is_busy and frame.end // seconds(settings.frame) % _BUSY_FRAMES_APART != 0
-        # Most pages are viewed once in a frame. That is no surge, so their names need not be looked up.
-        visits = Visits.of_sessions(frame.some(SESSIONS_A_FRAME), names, least_views=2 if only_surges else 1)
+        # Most pages are viewed once or twice in a frame. That is no surge, so their names need not be looked up.
+        least_views = FEWEST_IN_A_FRAME if only_surges else 1
+        visits = Visits.of_sessions(frame.some(SESSIONS_A_FRAME), names, least_views=least_views)
         classifier = Classifier.of_names(profiles)
         visits = classifier.for_the_model(classifier.spelled(visits))
         if not only_surges and not (lengths := lengths_of(visits.offsets)).all():
