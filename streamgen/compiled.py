@@ -5,6 +5,7 @@ They check no bounds unless NUMBA_BOUNDSCHECK=1.
 """
 
 import logging
+import os
 import re
 import zlib
 from collections.abc import Callable
@@ -19,16 +20,17 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_ROOT = str(Path(__file__).parent.parent)
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_IMPORT = re.compile(r"^from (streamgen[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"\nfrom (streamgen[\w.]*) import (\([^)]*|.*)")
 
 
 @cache
 def _source(module: str) -> tuple[int, list[str]]:
     """A checksum of one of the package's modules, and what it imports. Nothing for a name that is no module."""
-    path = Path(__file__).parent.parent.joinpath(*module.split("."))
-    files = [file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()]
-    text = files[0].read_text("utf-8") if files else ""
+    path = os.path.join(_ROOT, *module.split("."))
+    files = [file for file in (f"{path}.py", f"{path}/__init__.py") if os.path.isfile(file)]
+    text = Path(files[0]).read_text("utf-8") if files else ""
     imported = []
     for source, names in _IMPORT.findall(text):
         imported += [source, *(f"{source}.{name}" for name in re.findall(r"\b[a-z_]+\b", names))]

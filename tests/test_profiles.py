@@ -136,6 +136,25 @@ def test_a_profile_is_new_no_longer_once_an_earlier_log_shows_it(tmp_path):
     assert both["events"][0]["evidence"]["before"] > 0.03
 
 
+def test_a_campaign_that_was_first_taken_for_its_folder_gets_a_profile_of_its_own(tmp_path):
+    for seed in range(4):
+        campaign = during(INTERESTS[-1], 3.1 + seed / 13, 99, 6)
+        result = replayed(write(tmp_path / f"{seed}.log", traffic(seed, 6, 1000, [*STEADY, campaign])))
+        assert campaign.pages[0] in [profile["pages"][0]["url"] for profile in result["profiles"]]
+        assert len(result["profiles"]) == len(STEADY) + 1
+
+
+def test_a_site_that_drifts_all_the_time_is_fitted_twice_a_day_and_loses_no_campaign(tmp_path):
+    stories = [
+        Interest(8, [f"/news/story-{number}/{part}" for part in "abc"], "news.example", days=(day, day + 1 / 8))
+        for number, day in enumerate(np.arange(2, 4, 1 / 8))
+    ]
+    result, _ = story(tmp_path, 4, [*STEADY, *stories])
+    found = {profile["pages"][0]["url"] for profile in result["profiles"]}
+    assert found >= {interest.pages[0] for interest in stories}
+    assert result["model"]["fits"] <= 8
+
+
 def test_a_profile_that_half_of_its_sessions_just_missed_takes_them_in_at_the_next_fit():
     rng, topics = random.Random(1), [[f"/blog/{topic}-{post}" for post in "abcdefghijklmnop"] for topic in "uvwxyz"]
     visits, weights = Visits.of_pages([rng.sample(pages, 3) for pages in topics for _ in range(300)]), np.ones(1800)

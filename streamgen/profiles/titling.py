@@ -178,5 +178,6 @@ def _options(titler: _Titler, sample: LabelledSample, profile: int) -> Iterator[
         yield from (_shortened(f"{other}, {first}") for other, _, _ in found[1:] if first not in other)
         yield from (_shortened(other) for other, _, _ in found[1:])
     # Pages whose names are only numbers go by their path.
-    supports: Array = tellingness(*sample.node_supports)[profile]
-    yield from (_shortened(sample.tree.nodes[node].strip("/[]")) for node in largest(supports, _CANDIDATES).tolist())
+    supports, site = sample.node_supports
+    telling = largest(tellingness(supports[profile], site), _CANDIDATES)
+    yield from (_shortened(sample.tree.nodes[node].strip("/[]")) for node in telling.tolist())
