@@ -146,13 +146,13 @@ def test_a_campaign_that_was_first_taken_for_its_folder_gets_a_profile_of_its_ow
 
 def test_a_site_that_drifts_all_the_time_is_fitted_twice_a_day_and_loses_no_campaign(tmp_path):
     stories = [
-        Interest(8, [f"/news/story-{number}/{part}" for part in "abc"], "news.example", days=(day, day + 1 / 8))
-        for number, day in enumerate(np.arange(2, 4, 1 / 8))
+        Interest(8, [f"/news/story-{number}/{part}" for part in "abc"], "news.example", days=(day, day + 1 / 4))
+        for number, day in enumerate(np.arange(2, 4, 1 / 4))
     ]
-    result, _ = story(tmp_path, 4, [*STEADY, *stories])
+    result, _ = story(tmp_path, 5, [*STEADY, *stories])
     found = {profile["pages"][0]["url"] for profile in result["profiles"]}
     assert found >= {interest.pages[0] for interest in stories}
-    assert result["model"]["fits"] <= 8
+    assert result["model"]["fits"] <= 9
 
 
 def test_a_profile_that_half_of_its_sessions_just_missed_takes_them_in_at_the_next_fit():

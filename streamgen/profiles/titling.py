@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
-from streamgen.arrays import Array, largest, offsets_of
+from streamgen.arrays import largest, offsets_of
 from streamgen.profiles.labelled import LabelledSample, tellingness
 
 _PAGES_READ = 40  # of each profile, the most read
