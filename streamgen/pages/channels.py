@@ -85,12 +85,14 @@ def origin_of(host: str, tag_name: str) -> Origin:
     if not tag_name:
         return referred
     tag = Tag.named(tag_name)
-    clicked, named = Origin(*CLICK_IDS.get(tag.click_id, ("",))), Origin(_BY_NAME.get(tag.source, ""), tag.source)
+    clicked = Origin(*CLICK_IDS.get(tag.click_id, ("", "")))
+    named = Origin(_BY_NAME.get(tag.source, ""), tag.source)
     if "." in tag.source:  # as ChatGPT marks its links
         named = _referred_by(tag.source.removeprefix("www."))
+    if clicked.channel == "paid":
+        return Origin("paid", named.source or clicked.source, tag.campaign)
     by_medium = next((channel for channel, media in _MEDIA.items() if media.fullmatch(tag.medium)), "")
     by_source = "email" if _MEDIA["email"].fullmatch(tag.source) else named.channel
     by_referrer = referred.channel if host else ""
-    channel = "paid" if clicked.channel == "paid" else by_medium or by_source or by_referrer or clicked.channel
-    source = named.source or (clicked.source if clicked.channel == "paid" else referred.source or clicked.source)
-    return Origin(channel or "referral", source, tag.campaign)
+    channel = by_medium or by_source or by_referrer or clicked.channel or "referral"
+    return Origin(channel, named.source or referred.source or clicked.source, tag.campaign)

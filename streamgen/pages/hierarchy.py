@@ -25,7 +25,8 @@ class Hierarchy(msgspec.Struct, frozen=True, dict=True):
     def path(self, page: str) -> Sequence[str]:
         """The nodes from level 2 down to the page itself. The root is level 1, and its path is empty."""
         if self.categories and (match := self._matcher.match(page)):
-            names = self.categories[int(str(match.lastgroup)[4:])][1].split("/")
+            _, category = self.categories[int(str(match.lastgroup).removeprefix("rule"))]
+            names = category.split("/")
             return [*(f"[{'/'.join(names[: depth + 1])}]" for depth in range(len(names))), page]
         return _folder_path(page)
 

@@ -12,8 +12,11 @@ from streamgen.errors import UsageError
 from streamgen.pages.naming import routing_keys, same_site, tidy_path
 from streamgen.settings import Settings
 
+_NEVER = "(?!)"  # a regular expression that matches nothing
+
 
 def _glob(text: str) -> str:
+    """Only `*` is special."""
     return fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", text))
 
 
@@ -31,15 +34,23 @@ def _routed(query: str, pattern: str, settings: Settings) -> str:
     return r"\?" + "".join(f"(?:[^&]*&)*?{pair}(?:&|$)" for pair in wanted)
 
 
+def _host_regex(host: str, home: str) -> str:
+    """The pages of the home host are named with or without it."""
+    at_home = home and (same_site(host.lower(), home) or fnmatch.fnmatch(home, host))
+    as_home = f"(?:{re.escape(home)}|)" if at_home else _NEVER
+    as_written = re.escape(host.lower()).replace(r"\*", "[^/]*")
+    return f"(?:{as_home}|{as_written})"
+
+
 def pattern_regex(pattern: str, settings: Settings) -> str:
     """Matches a page's name, with or without the home host in front."""
     text = re.sub(r"^https?://", "", pattern)
-    path, _, query = text.partition("?") if "?" in text or "=" not in text else ("*", "", text)
+    is_only_a_query = "=" in text and "?" not in text
+    path, _, query = ("*", "", text) if is_only_a_query else text.partition("?")
     host, slash, rest = path.partition("/")
-    if "." in host and (slash or "*" not in host):
-        at_home = settings.home and (same_site(host.lower(), settings.home) or fnmatch.fnmatch(settings.home, host))
-        start = f"(?:{re.escape(settings.home)}|)" if at_home else "(?!)"
-        start, path = f"(?:{start}|{re.escape(host.lower()).replace(re.escape('*'), '[^/]*')})", "/" + rest
+    names_a_host = "." in host and (slash or "*" not in host)  # `*.pdf` does not
+    if names_a_host:
+        start, path = _host_regex(host, settings.home), "/" + rest
     else:
         start = "[^/]*"
     page = path if path.startswith("*") else tidy_path("/" + path.lstrip("/"))
@@ -56,4 +67,4 @@ def pattern_regex(pattern: str, settings: Settings) -> str:
 
 def any_of(patterns: Iterable[str], settings: Settings) -> re.Pattern[str]:
     """With no patterns it matches nothing."""
-    return re.compile("|".join(pattern_regex(pattern, settings) for pattern in patterns) or "(?!)")
+    return re.compile("|".join(pattern_regex(pattern, settings) for pattern in patterns) or _NEVER)

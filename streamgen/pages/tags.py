@@ -25,6 +25,8 @@ CLICK_IDS = {
     "fbclid": ("social", "facebook"),
 }
 _LONGEST = 80  # characters of a value
+_LONGEST_MASKED = 8 * _LONGEST  # more than is kept, so that a secret across the cut is still known for one
+_MOST_PAIRS = 200  # of a query, that are told apart
 
 
 class Tag(NamedTuple):
@@ -35,7 +37,7 @@ class Tag(NamedTuple):
 
     @classmethod
     def in_query(cls, query: str) -> "Tag":
-        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
+        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", _MOST_PAIRS))
         given = {key.lower(): value for key, _, value in pairs if value}
         values = (next((given[key] for key in keys if key in given), "") for keys in NAMING_KEYS.values())
         source, medium, campaign = map(unquote_plus, values)
@@ -56,4 +58,7 @@ class Tag(NamedTuple):
 
 
 def _tidy(value: str) -> str:
-    return printable(masked("/" + value[: 8 * _LONGEST].strip())[1:])[:_LONGEST] if value else ""
+    if not value:
+        return ""
+    as_a_page = "/" + value[:_LONGEST_MASKED].strip()
+    return printable(masked(as_a_page)[1:])[:_LONGEST]

@@ -41,6 +41,7 @@ def narrowing_flags(settings: Settings) -> list[str]:
 
 
 def _any_of(flags: Sequence[str], given: Sequence[str]) -> str:
+    """Those of the flags that were given, as `a, b or c`."""
     return " or ".join(", ".join(flag for flag in flags if flag in given).rsplit(", ", 1))
 
 
@@ -71,21 +72,17 @@ class Answers:
     """
 
     def __init__(self, part: Callable[..., Any], live_pages: Callable[[str, str, str | None], list[str]]) -> None:
-        self._part, self._live_pages = part, live_pages
-
-    @property
-    def part(self) -> Callable[..., Any]:
-        return self._part
+        self.part, self._live_pages = part, live_pages
 
     def site(self, given: str = "", url: str = "") -> str:
         """The name of the site that is asked for, or else of the URL's, or else of the busiest."""
-        names: list[str] = [site["site"] for site in self._part("status")["sites"]]
+        names: list[str] = [site["site"] for site in self.part("status")["sites"]]
         if given in names:
             return given
         if not given and (len(names) == 1 or not url or url.startswith("/")):
             return names[0]
         host = _host_in(given or url)
-        if (name := site_name(host, self._part("settings"))) in names:
+        if (name := site_name(host, self.part("settings"))) in names:
             return name
         if not given:
             return names[0]
@@ -93,14 +90,15 @@ class Answers:
         raise NotFoundError(f"There is no site {printable(given)}. The sites are: {known}")
 
     def status(self, site: str = "") -> Json:
-        status: Json = dict(self._part("status"))
+        status: Json = dict(self.part("status"))
         site = self.site(site)
         own: Json = status.pop("by_site")[site]
         return status | own | {"site": site, "warnings": [*status["warnings"], *own["warnings"]]}
 
     def result(self, site: str = "") -> Json:
         """What `replay --json` prints."""
-        return self._with_status(self._part("summary", site := self.site(site)), site)
+        site = self.site(site)
+        return self._with_status(self.part("summary", site), site)
 
     def _with_status(self, summary: Json, site: str) -> Json:
         status, summary = self.status(site), dict(summary)
@@ -124,29 +122,30 @@ class Answers:
             raise NotFoundError(f"There is nothing at /v1/{printable(name)}.")
         if name == "urls":
             found = self._report(question, site)
-            answer = {key: found[key] for key in ("compression", "urls")} | {"no_pages": self._part("no_pages", site)}
+            answer = {key: found[key] for key in ("compression", "urls")} | {"no_pages": self.part("no_pages", site)}
         elif name == "events":
-            answer = {"events": (found := self._summary(name, question, site))["events"]}
+            found = self._summary(name, question, site)
+            answer = {"events": found["events"]}
         elif name == "profiles":
             found = self._summary(name, question, site)
             answer = {key: value for key, value in found.items() if key not in _NOT_WITH_PROFILES}
         else:
-            found = self._part("questions", site).answer(name, question)
+            found = self.part("questions", site).answer(name, question)
             answer = {key: value for key, value in found.items() if key != "losses"}
-        return {"site": site, "sites": self._part("status")["sites"], **answer, "warnings": found["losses"]}
+        return {"site": site, "sites": self.part("status")["sites"], **answer, "warnings": found["losses"]}
 
     def _summary(self, name: str, question: Scope, site: str) -> Json:
         if question.is_usual:
-            return dict(self._part("summary", site))
-        return dict(self._part("questions", site).answer(name, question))
+            return dict(self.part("summary", site))
+        return dict(self.part("questions", site).answer(name, question))
 
     def _report(self, question: Scope, site: str) -> Json:
         report = self._summary("report", question, site)
-        return report | {"urls": self._part("urls", site)} if question.is_usual else report
+        return report | {"urls": self.part("urls", site)} if question.is_usual else report
 
     def _explorable(self, question: Scope, site: str, *, brief: bool = False) -> Json:
         """A report that was asked of one site has no other's tables, so that it can be handed to that site's owner."""
-        questions, report = self._part("questions", site), self._with_status(self._report(question, site), site)
+        questions, report = self.part("questions", site), self._with_status(self._report(question, site), site)
         scope = {key: getattr(question, key) for key in ("since", "until", "goal", "where")}
         explored = questions.answer("explore", Exploring(**scope, brief=brief)) | {
             "robots": questions.answer("robots", Scope(**scope)),
@@ -165,7 +164,7 @@ class Answers:
         if visit.pages is None and visit.client is None:
             raise UnanswerableError('Give {"pages": [...]}, or {"client": "...", "agent": "..."}, or both.')
         site = self.site(visit.site, visit.pages[-1] if visit.pages else "")
-        predictor: Predictor | None = self._part("predictor", site)
+        predictor: Predictor | None = self.part("predictor", site)
         pages = [] if visit.client is None else self._live_pages(site, visit.client, visit.agent)
         live = {} if visit.client is None else {"known": bool(pages)}
         if not predictor:  # a site that asks on every request must work from the first

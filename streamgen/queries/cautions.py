@@ -15,31 +15,32 @@ from streamgen.records import flags
 from streamgen.statistics import CONVINCING, Share, difference_strength
 from streamgen.text import HOUR
 
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _MOST = 0.9, 0.5
 _SUDDEN = 3.0  # times the usual day's
 _FEWEST_DAYS, _FEWEST_SESSIONS = 3, 100
 _CANNOT_TELL = "and the log cannot tell whether they are people"
 
 
 def _is_bare(selected: Selected) -> Array:
+    """Which sessions asked for one page, and gave no sign of a browser."""
     is_bare: Array = (selected.sessions.facts.distinct == 1) & selected.sessions.having(flags.OPENS_PAGE)
     return is_bare & ~selected.sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES)
 
 
 def event_caution(event: Event, selected: Selected) -> str | None:
-    """For a rise that is made of such sessions."""
+    """For a rise that is made of bare sessions."""
     if event.after <= event.before or event.related or event.profile not in selected.ids:
         return None
     is_then = (selected.starts >= event.since) & (selected.starts < event.noticed + HOUR)
     weights = selected.weights * (is_then & (selected.labels == selected.ids.index(event.profile)))
     bare, gained = float(Share.of(_is_bare(selected), weights).part), 1 - event.before / event.after
-    if bare < _NEARLY_ALL * gained or bare < 0.5:
+    if bare < max(_NEARLY_ALL * gained, _MOST):
         return None
     return f"{bare:.0%} of these sessions asked for one page and nothing else, {_CANNOT_TELL}."
 
 
 def crowd_caution(selected: Selected) -> str | None:
-    """For days with far more such sessions than is usual, whatever they read."""
+    """For days with far more bare sessions than is usual, whatever they read."""
     selected = selected.where(~selected.sessions.having(flags.HAS_NO_ACTIONS))  # format 1 did not record enough
     if not len(selected):
         return None

@@ -12,22 +12,21 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.pages.channels import CHANNELS
 from streamgen.queries.goals import goals_of
-from streamgen.queries.history import old_counts, step_starts
+from streamgen.queries.history import LONGEST_BY_THE_HOUR, charted_weights, old_counts, step_starts
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
-from streamgen.records.flags import CHARTED_ALREADY
 from streamgen.records.times import Period
 from streamgen.records.traits import DEVICES
 from streamgen.text import DAY, HOUR
 
 _VALUES = {"channel": ["", *CHANNELS], "device": list(DEVICES)}  # the first of each is unknown
-_LONGEST_BY_THE_HOUR = 4 * DAY
 _FEWEST_BY_THE_HOUR = 20  # sessions; quieter hours are pooled, so that nobody's hour can be read off
 _LATEST_DAYS = (400, 90, 30, 0)  # that are told apart, if there is room. Earlier ones go by the month.
 _EVENTS_DATED = 300
 
 
 def _busy_hours(times: Array, first: int, last: int) -> Array:
+    """The starts of stretches of whole hours, each with enough sessions. A quiet end joins the stretch before it."""
     hours, starts, since_last = np.arange(first, last + 1, HOUR), list[int](), _FEWEST_BY_THE_HOUR
     for hour, count in zip(hours.tolist(), np.bincount((times - first) // HOUR).tolist(), strict=True):
         if since_last >= _FEWEST_BY_THE_HOUR:
@@ -41,7 +40,7 @@ def _cuts(times: Array, event_times: Array, zone: tzinfo) -> Iterator[list[Array
     """Ways to cut the time into stretches, the finest first. Cuts at an event let a chart show its very figure."""
     first, last = int(times.min()) // HOUR * HOUR, int(times.max())
     months, days = (step_starts(step, first, last, zone) for step in ("month", "day"))
-    if last - first <= _LONGEST_BY_THE_HOUR:
+    if last - first <= LONGEST_BY_THE_HOUR:
         yield [days, _busy_hours(times, first, last), event_times]
     for count in _LATEST_DAYS:
         yield [months, days[days > last - count * DAY], event_times]
@@ -54,7 +53,7 @@ def _columns(part: Selected, keys: list[str], goals: tuple[str, ...]) -> dict[st
         codes, names = part.segments[key]
         columns[key] = np.array(list(map(values.index, names)))[codes]
     columns |= {"sessions": weights, "one_page": weights * (part.sessions.facts.distinct == 1)}
-    columns["charted"] = weights * ~part.sessions.having(CHARTED_ALREADY * (not part.is_filtered))
+    columns["charted"] = charted_weights(part)
     for number, goal in enumerate(goals_of(part, goals)):
         watched = weights * goal.watched
         columns |= {f"watched{number}": watched, f"reached{number}": watched * goal.reached}

@@ -31,19 +31,19 @@ def explored(parts: list[Selected], past: Period, usual: Period, question: Explo
     keys, sizes = [*selected.ids, NO_PROFILE], np.bincount(selected.labels % (len(selected.ids) + 1))
     described = [key for key, size in zip(keys, sizes.tolist(), strict=False) if size >= _FEWEST_DESCRIBED]
 
-    def of_those(by_profile: Json) -> Json:
+    def only_described(by_profile: Json) -> Json:
         return {key: value for key, value in by_profile.items() if key in described}
 
-    def for_those(rows: Iterable[Json | None]) -> list[Json]:
-        return [row | {"profiles": of_those(row["profiles"])} for row in rows if row]
+    def with_described_profiles(rows: Iterable[Json | None]) -> list[Json]:
+        return [row | {"profiles": only_described(row["profiles"])} for row in rows if row]
 
     funnels = (usual_funnel(selected, goal) for goal in goals_of(selected, question.goal)[:_FUNNELS])
     return {
         "counts": counts,
         "described": described,
-        "pages": for_those(page_list(selected, _PAGES // divisor)),
+        "pages": with_described_profiles(page_list(selected, _PAGES // divisor)),
         "page_count": len(selected.sample.visits.urls),
-        "actions": for_those(action_list(selected)),
-        "flows": of_those(flows(selected)),
-        "funnels": for_those(funnels),
+        "actions": with_described_profiles(action_list(selected)),
+        "flows": only_described(flows(selected)),
+        "funnels": with_described_profiles(funnels),
     }

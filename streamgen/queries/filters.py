@@ -54,7 +54,8 @@ def filtered(selected: Selected, conditions: Iterable[str]) -> Selected:
                 f"Write KEY=VALUE or KEY!=VALUE, with a key of: {', '.join(KEYS)}."
             )
         matches, is_negated = _matching(key, condition[3], selected), condition[2] == "!="
-        wanted[text if is_negated or key == "saw" else key].append(matches != is_negated)
+        group = text if is_negated or key == "saw" else key  # a session must meet one condition of every group
+        wanted[group].append(matches != is_negated)
     if not wanted:
         return selected
     part = selected.take(np.flatnonzero(np.all([np.any(options, axis=0) for options in wanted.values()], axis=0)))

@@ -13,13 +13,17 @@ from streamgen.text import SHARE_DIGITS
 
 
 class Goal:
+    """`reached` says which sessions reached it, and `watched` of which that can be known. Rates are of the watched."""
+
     def __init__(self, text: str, selected: Selected) -> None:
         step, sessions = Step.of(text), selected.sessions
         self.text, self._weights, self.reached = text, selected.weights, selected.reaching(step)
-        # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
-        is_earlier = sessions.ends <= selected.snapshot.goals_since.get(text, NO_TIME)
-        self.watched = ~is_earlier | self.reached[is_earlier].any()
-        if not step.takes_views:
+        if step.takes_views:
+            # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
+            is_earlier = sessions.ends <= selected.snapshot.goals_since.get(text, NO_TIME)
+            was_always_stored = self.reached[is_earlier].any()
+            self.watched = ~is_earlier | was_always_stored
+        else:
             self.watched = ~sessions.having(HAS_NO_ACTIONS)
 
     def share(self, among: Array) -> Share:

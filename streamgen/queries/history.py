@@ -12,7 +12,7 @@ from streamgen.records.flags import CHARTED_ALREADY
 from streamgen.records.times import Period
 from streamgen.text import DAY, HOUR, iso
 
-_LONGEST_BY_THE_HOUR, _LONGEST_BY_THE_DAY = 4 * DAY, 400 * DAY
+LONGEST_BY_THE_HOUR, _LONGEST_BY_THE_DAY = 4 * DAY, 400 * DAY
 
 
 def step_starts(step: str, first: int, last: int, zone: tzinfo) -> Array:
@@ -44,15 +44,20 @@ def old_counts(selected: Selected, period: Period) -> tuple[list[str], Array]:
     return keys, np.array([(time, keys.index(key), count) for time, key, count in old], np.int64).reshape(-1, 3)
 
 
+def charted_weights(selected: Selected) -> Array:
+    """Nothing for a session that `old_counts` has already."""
+    if selected.is_filtered:
+        return selected.weights
+    weights: Array = selected.weights * ~selected.sessions.having(CHARTED_ALREADY)
+    return weights
+
+
 def history(parts: list[Selected], period: Period, listed: set[str]) -> dict[str, Any]:
     """In the finest step that covers it all. It has the `listed` profiles, and any other that had sessions."""
-    snapshot, is_whole = parts[0].snapshot, not parts[0].is_filtered
     keys, old_rows = old_counts(parts[0], period)
     times = np.concatenate([old_rows[:, 0], *(part.starts for part in parts)])
     labels = np.concatenate([old_rows[:, 1], *(part.labels % len(keys) for part in parts)])
-    weights = np.concatenate(
-        [old_rows[:, 2], *(p.weights * ~p.sessions.having(CHARTED_ALREADY * is_whole) for p in parts)]
-    )
+    weights = np.concatenate([old_rows[:, 2], *map(charted_weights, parts)])
     if not len(times):
         return {
             "step": "hour",
@@ -63,8 +68,8 @@ def history(parts: list[Selected], period: Period, listed: set[str]) -> dict[str
 
     first, last = int(times.min()), int(times.max())
     length = last // HOUR * HOUR - first // HOUR * HOUR
-    step = "hour" if length <= _LONGEST_BY_THE_HOUR else "day" if length <= _LONGEST_BY_THE_DAY else "month"
-    starts = step_starts(step, first, last, snapshot.settings.zone)
+    step = "hour" if length <= LONGEST_BY_THE_HOUR else "day" if length <= _LONGEST_BY_THE_DAY else "month"
+    starts = step_starts(step, first, last, parts[0].settings.zone)
     cells = (starts.searchsorted(times, "right") - 1) * len(keys) + labels
     counts = np.bincount(cells, weights, len(starts) * len(keys)).reshape(len(starts), len(keys))
     starts, counts = starts[counts.any(axis=1)], counts[counts.any(axis=1)]

@@ -33,19 +33,19 @@ def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
     answer: Json = {"url": shown, **selected.counted(is_reader), "views": round(selected.weights[owners[is_it]].sum())}
     readers = max(float(selected.weights @ is_reader), 1e-9)
 
-    def part(chosen: Array) -> float:
+    def of_readers(chosen: Array) -> float:
         return round(float(selected.weights @ chosen) / readers, SHARE_DIGITS)
 
     def neighbours(own: Array, other: Array) -> list[Json]:
-        """Each counts once a session."""
+        """The pages at the views `other`, where those at `own` are this page. Each counts once a session."""
         moves = np.flatnonzero((owners[own] == owners[other]) & is_it[own] & ~is_it[other])
         if not len(moves):
             return []
-        shown = selected.sample.visits
-        sessions, pages = np.unique(np.array([owners[own[moves]], shown.pages[other[moves]]]), axis=1)
+        visits = selected.sample.visits
+        sessions, pages = np.unique(np.array([owners[own[moves]], visits.pages[other[moves]]]), axis=1)
         shares = np.bincount(pages, selected.weights[sessions]) / readers
         return [
-            {"url": selected.sample.shown(shown.urls[n]), "share": round(float(shares[n]), SHARE_DIGITS)}
+            {"url": selected.sample.shown(visits.urls[n]), "share": round(float(shares[n]), SHARE_DIGITS)}
             for n in largest(shares, _NEIGHBOURS).tolist()
         ]
 
@@ -54,9 +54,9 @@ def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
     earlier = np.arange(len(owners) - 1)
     return answer | {
         "share": selected.share(is_reader) if len(selected) else 0.0,
-        "entries": part(is_it[offsets[:-1]]),
-        "exits": part(is_it[offsets[1:] - 1]),
-        "one_page": part(is_reader & (selected.sessions.facts.distinct == 1)),
+        "entries": of_readers(is_it[offsets[:-1]]),
+        "exits": of_readers(is_it[offsets[1:] - 1]),
+        "one_page": of_readers(is_reader & (selected.sessions.facts.distinct == 1)),
         "profiles": profiles,
         "labels": selected.snapshot.labels(profiles),
         "before": neighbours(earlier + 1, earlier),

@@ -25,15 +25,15 @@ def _readers(selected: Selected, sessions: Array, values: Array, count: int) -> 
     return csr_array((selected.weights[sessions], (values, selected.labels[sessions] % size)), (count, size))
 
 
-def _row(table: csr_array, row: int, count: int) -> list[tuple[int, float]]:
-    """Its largest entries."""
+def _largest_in_row(table: csr_array, row: int, count: int) -> list[tuple[int, float]]:
+    """Each as its column and its value."""
     own = slice(table.indptr[row], table.indptr[row + 1])
     top = largest(table.data[own], count)
     return list(zip(table.indices[own][top].tolist(), table.data[own][top].tolist(), strict=True))
 
 
 def _described(url: str, readers: csr_array, row: int, keys: list[str]) -> Json:
-    own = _row(readers, row, len(keys))
+    own = _largest_in_row(readers, row, len(keys))
     total = sum(sessions for _, sessions in own)
     return {
         "url": url,
@@ -68,11 +68,12 @@ def page_list(selected: Selected, most: int) -> list[Json]:
             "entries": round(float(entries[page]) / size, SHARE_DIGITS),
             "exits": round(float(exits[page]) / size, SHARE_DIGITS),
         }
-        for name, table in neighbours.items() if len(listed) < _WITH_NEIGHBOURS else ():
-            row[name] = [
-                {"url": sample.shown(visits.urls[other]), "share": round(sessions / size, SHARE_DIGITS)}
-                for other, sessions in _row(table, page, _NEIGHBOURS)
-            ]
+        if len(listed) < _WITH_NEIGHBOURS:
+            for name, table in neighbours.items():
+                row[name] = [
+                    {"url": sample.shown(visits.urls[other]), "share": round(sessions / size, SHARE_DIGITS)}
+                    for other, sessions in _largest_in_row(table, page, _NEIGHBOURS)
+                ]
         listed.append(row)
     return listed
 

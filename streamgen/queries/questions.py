@@ -28,6 +28,7 @@ from streamgen.text import printable
 
 _SELECTIONS_KEPT, _ANSWERS_KEPT = 2, 50
 _MOST_ROWS_KEPT = 1000
+_GOLDEN_16 = 40503  # 2**16 over the golden ratio: it scatters neighbouring times over 16 bits
 
 
 class Questions:
@@ -45,6 +46,16 @@ class Questions:
             return (self._answer if is_long else self._remembered)(name, msgspec.structs.replace(question, site=""))
         except UsageError as error:  # a pattern that cannot be
             raise UnanswerableError(printable(str(error))) from None
+
+
+def _events(overview: Overview, conditions: tuple[str, ...]) -> Json:
+    selected = overview.selected
+    wanted = [text.partition("=")[2] for text in conditions if text.startswith("profile=")]
+    keys = {selected.ids[label_of(key, selected)] for key in wanted if key != requests.NO_PROFILE}
+    answer: Json = {"events": [event for event in overview.told if not wanted or event["profile"] in keys]}
+    if len(wanted) < len(conditions):
+        answer["losses"] = [*selected.losses, "Changes are found in all sessions, so only profile= narrows them."]
+    return answer
 
 
 class _Answerer:
@@ -83,14 +94,7 @@ class _Answerer:
             selected.is_filtered = True
         overview = Overview([selected], period, self._snapshot.events, question.goal, finer=bool(within))
         if name == "events":
-            wanted = [text.partition("=")[2] for text in question.where if text.startswith("profile=")]
-            keys = {selected.ids[label_of(key, selected)] for key in wanted if key != requests.NO_PROFILE}
-            if len(wanted) < len(question.where):
-                about["losses"] = [
-                    *selected.losses,
-                    "Changes are found in all sessions, so only profile= narrows them.",
-                ]
-            return about | {"events": [event for event in overview.told if not wanted or event["profile"] in keys]}
+            return about | _events(overview, question.where)
         return overview.summary | ({"urls": overview.urls} if name == "report" else {})
 
     def _automated(self, period: Period, scope: Scope) -> Selected:
@@ -104,7 +108,8 @@ class _Answerer:
             people = self._people(period) if question.limit else Selected.during(self._snapshot, period, MAX_SESSIONS)
             selected = filtered(people, question.where)
         # Lowest hash first, but the kinds of session that the store keeps more of must not seem commoner.
-        ranks = ((selected.sessions.facts.hash >> 48 ^ selected.starts * 40503) & 0xFFFF) / selected.weights
+        hashes = ((selected.sessions.facts.hash >> 48) ^ (selected.starts * _GOLDEN_16)) & 0xFFFF
+        ranks = hashes / selected.weights
         rows = np.argsort(ranks, kind="stable")[: question.limit or None]
         rows = rows[np.argsort(selected.starts[rows], kind="stable")]
         goals = list(dict.fromkeys([*question.goal, *selected.settings.goal]))

@@ -29,36 +29,39 @@ class SiteCrawls(NamedTuple):
     names: NameLookup
 
 
-def _shown_pages(pages: Array, agents: Array, own: SiteCrawls, people: Selected) -> list[str]:
-    """A link's preview fetches what one person was sent. So a page is named if people read it, or two robots did."""
+def _shown_pages(pages: Array, agents: Array, crawled: SiteCrawls, people: Selected) -> list[str]:
+    """A link's preview fetches what one person was sent. So a page is named if people read it, or two robots did.
+
+    A page with an id in it takes three robots.
+    """
     distinct, codes = np.unique(pages, return_inverse=True)
     readers = np.bincount(np.unique(np.array([codes, agents]), axis=1)[0], minlength=len(distinct))
     public = set(people.sample.visits.urls) if len(people) else set()
     shown = []
-    for url, count in zip(own.names(distinct.tolist()), readers.tolist(), strict=True):
-        is_named = url in public or (count > 1 and (count > 2 or with_id_patterns(url) == url))
+    for url, count in zip(crawled.names(distinct.tolist()), readers.tolist(), strict=True):
+        is_named = url in public or count > 2 or (count == 2 and with_id_patterns(url) == url)
         is_harmless = url.count("/") == 1 and url.endswith(("/", ".txt", ".xml"))
         shown.append(url if is_named or is_harmless else "/" + OTHER)
     home = people.sample.read.shown_home if len(people) else ""
     return [with_home(shown[code], home) for code in codes.tolist()]
 
 
-def declared(own: SiteCrawls, period: Period, people: Selected) -> list[Json]:
+def declared(crawled: SiteCrawls, period: Period, people: Selected) -> list[Json]:
     """The busiest first. They are counted by whole days in UTC."""
     days = Period(period.since // DAY, -(-period.until // DAY))
-    counts, pages = own.crawls.counts, own.crawls.pages
-    counts = counts.where((counts.site == own.site) & days.holds(counts.day))
+    counts, pages = crawled.crawls.counts, crawled.crawls.pages
+    counts = counts.where((counts.site == crawled.site) & days.holds(counts.day))
     agents, agent_of = np.unique(counts.agent, return_inverse=True)
     busiest = agents[largest(np.bincount(agent_of, counts.requests) * (agents != 0), _AGENTS_NAMED)].tolist()
     robots: defaultdict[int, Robot] = defaultdict(lambda: robot_of(""))
     first_named: dict[str, Robot] = {}  # a robot's kind is that of its busiest agent
-    for agent, robot in zip(busiest, map(robot_of, own.names(busiest)), strict=True):
+    for agent, robot in zip(busiest, map(robot_of, crawled.names(busiest)), strict=True):
         robots[agent] = first_named.setdefault(robot.name, robot)
 
-    is_wanted = (pages.site == own.site) & days.holds(pages.day)
-    weights, pages = 1 / own.crawls.chances()[is_wanted], pages.where(is_wanted)
+    is_wanted = (pages.site == crawled.site) & days.holds(pages.day)
+    weights, pages = 1 / crawled.crawls.chances()[is_wanted], pages.where(is_wanted)
     read: defaultdict[Robot, Counter[str]] = defaultdict(Counter)
-    urls = _shown_pages(pages.page, pages.agent, own, people)
+    urls = _shown_pages(pages.page, pages.agent, crawled, people)
     for agent, url, weight in zip(pages.agent.tolist(), urls, weights.tolist(), strict=True):
         read[robots[agent]][url] += weight
 
@@ -99,18 +102,18 @@ def disguised(automated: Selected) -> list[Json]:
     return sorted(listed, key=lambda row: -row["sessions"])
 
 
-def _caution(own: SiteCrawls | None) -> str | None:
-    if not own:
+def _caution(crawled: SiteCrawls | None) -> str | None:
+    if not crawled:
         return "Declared robots have no sessions, so a question with conditions leaves them out."
-    sites = own.crawls.counts.site
-    if own.site != site_id(HOME_SITE) and len(sites) and (sites == site_id(HOME_SITE)).all():
+    sites = crawled.crawls.counts.site
+    if crawled.site != site_id(HOME_SITE) and len(sites) and (sites == site_id(HOME_SITE)).all():
         return "The log does not say which site a declared robot asked for, so they are all listed under the main one."
     return None
 
 
-def robots(own: SiteCrawls | None, period: Period, people: Selected, automated: Selected) -> Json:
-    """A declared robot's request is in no session, so a question with conditions gives no `own`."""
-    named, kinds = declared(own, period, people) if own else [], Counter[str]()
+def robots(crawled: SiteCrawls | None, period: Period, people: Selected, automated: Selected) -> Json:
+    """A declared robot's request is in no session, so a question with conditions gives no `crawled`."""
+    named, kinds = declared(crawled, period, people) if crawled else [], Counter[str]()
     for robot in named:
         kinds[robot["kind"]] += robot["requests"]
     return {
@@ -118,7 +121,7 @@ def robots(own: SiteCrawls | None, period: Period, people: Selected, automated: 
         "automated": round(automated.weights.sum()),
         "requests": kinds.total(),
         "kinds": dict(kinds.most_common()),
-        "caution": _caution(own),
+        "caution": _caution(crawled),
         "declared": named[:_ROBOTS_LISTED],
         "disguised": disguised(automated),
         "ignored": people.snapshot.ignored(people.ignored),

@@ -40,11 +40,11 @@ def _rows(
     values = (np.array([name or None for name in names], object)[codes].tolist() for codes, names in segments.values())
     columns = starts, ends, offsets, offsets[1:], table.classifier.classified(visits), why, zip(*values, strict=True)
     rows: list[Json] = []
-    for start, end, first, last, own, reason, own_values in zip(*columns, strict=False):
-        reason = reason or (reasons.NAMES[reasons.IGNORED] if own["profile"] in ignored else None)
-        row = {"start": start, "end": end, "pages": pages[first:last], **(_NOBODY if reason else own)}
+    for start, end, first, last, classified, reason, segment_values in zip(*columns, strict=False):
+        reason = reason or (reasons.NAMES[reasons.IGNORED] if classified["profile"] in ignored else None)
+        row = {"start": start, "end": end, "pages": pages[first:last], **(_NOBODY if reason else classified)}
         row |= {"automated": bool(reason), "reason": reason, "site": site, "seconds": seconds[first:last], "goals": []}
-        row.update(zip(segments, own_values, strict=True))
+        row.update(zip(segments, segment_values, strict=True))
         rows.append(row)
     for goal in goals:
         for reacher in np.flatnonzero(table.reaching(Step.of(goal))).tolist():

@@ -17,7 +17,8 @@ def divided(members: Selected, key: str) -> Selected:
     if len(teaching) and (model := estimate(visits.take(teaching), members.weights[teaching], settings)):
         model = with_substance(model, model.labels(visits))[0]
         labels, count = model.labels(visits), len(model.centres)
-        ranks = np.argsort(np.argsort(-np.bincount(labels + 1, members.weights, count + 1)[1:], kind="stable"))
+        sizes = np.bincount(labels + 1, members.weights, count + 1)[1:]
+        ranks = np.argsort(np.argsort(-sizes, kind="stable"))  # the largest is numbered first
         if count > 1:
             finer.ids, finer.labels = [f"{key}.{n + 1}" for n in range(count)], np.append(ranks, NOISE)[labels]
     return finer

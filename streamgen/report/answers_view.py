@@ -10,7 +10,7 @@ from streamgen.text import counted, percent
 _SHOWN, _ROBOTS_SHOWN, _PAGES_OF_A_ROBOT = 10, 30, 2
 
 
-def _about(figure: Json) -> str:
+def _session_count(figure: Json) -> str:
     """A figure from a sample comes with its interval."""
     interval = f" ({figure['low']:,} to {figure['high']:,})" if figure["low"] != figure["high"] else ""
     return f"{figure['sessions']:,}{interval}"
@@ -42,19 +42,24 @@ def show_comparison(answer: Json) -> None:
 
 def show_funnel(answer: Json) -> None:
     steps = answer["steps"]
-    rows = ([str(number), step["step"], _about(step), percent(step["rate"])] for number, step in enumerate(steps, 1))
+    rows = (
+        [str(number), step["step"], _session_count(step), percent(step["rate"])] for number, step in enumerate(steps, 1)
+    )
     table([">#", "step", ">sessions", ">of those before"], rows)
     if answer["profiles"]:
         say("")
         table(
             [">id", "profile", *(f">step {number + 1}" for number in range(len(steps)))],
-            ([key, answer["labels"].get(key, "no profile"), *_drops(own)] for key, own in answer["profiles"].items()),
+            (
+                [key, answer["labels"].get(key, "no profile"), *_step_cells(own)]
+                for key, own in answer["profiles"].items()
+            ),
         )
     say("", "A page as a step takes in the pages below it, and forms sent to it. `GET /cart` takes views alone.")
     _show_span(answer)
 
 
-def _drops(counts: list[int]) -> list[str]:
+def _step_cells(counts: list[int]) -> list[str]:
     later = pairwise(counts)
     return [f"{counts[0]:,}", *(f"{count:,} {count / before:4.0%}" if before else "" for before, count in later)]
 
@@ -66,7 +71,7 @@ def show_page(answer: Json) -> None:
         return
     noun = "session" if answer["sessions"] == 1 else "sessions"
     say(
-        f"{answer['url']}: {_about(answer)} {noun} saw it, {percent(answer['share'])} of all.",
+        f"{answer['url']}: {_session_count(answer)} {noun} saw it, {percent(answer['share'])} of all.",
         f"{percent(answer['entries'])} of them began there, {percent(answer['exits'])} ended there, "
         f"and {percent(answer['one_page'])} saw nothing else.",
         *wording.segment_sentences(answer["segments"]),
@@ -87,12 +92,14 @@ def show_robots(answer: Json, *, brief: bool = False) -> None:
     declared = answer["declared"][: _SHOWN if brief else _ROBOTS_SHOWN]
     if brief:
         names = ", ".join(f"{robot['name']} {robot['requests']:,}" for robot in declared)
-        say(*([f"Requests by declared robots: {names}."] if declared else []))
+        if declared:
+            say(f"Requests by declared robots: {names}.")
         return
     kinds = ", ".join(f"{kind} {requests:,}" for kind, requests in answer["kinds"].items())
     if answer["requests"] or not answer["caution"]:
         say(f"Declared robots made {counted(answer['requests'], 'request')}{': ' * bool(kinds)}{kinds}.")
-    say(*filter(None, [answer["caution"]]))
+    if answer["caution"]:
+        say(answer["caution"])
     # Owners ask about these above all, however few their requests.
     declared += [robot for robot in answer["declared"][_ROBOTS_SHOWN:] if robot["kind"].startswith("AI")]
     if declared:
@@ -108,9 +115,11 @@ def show_robots(answer: Json, *, brief: bool = False) -> None:
     )
     if answer["disguised"]:
         say("")
-        reasons = ([_about(row), row["description"], _pages(row["pages"], "sessions")] for row in answer["disguised"])
+        reasons = (
+            [_session_count(row), row["description"], _pages(row["pages"], "sessions")] for row in answer["disguised"]
+        )
         table([">sessions", "why", "read most"], reasons)
-    say(*(f"Ignored: {own['id']} {own['label']}, with {own['sessions']:,} sessions." for own in answer["ignored"]))
+    say(*map(wording.ignored_sentence, answer["ignored"]))
 
 
 def _pages(pages: list[Json], count: str) -> str:
@@ -118,10 +127,11 @@ def _pages(pages: list[Json], count: str) -> str:
 
 
 def show_classified(answer: Json) -> None:
-    if answer.get("known") is False:
+    is_unknown_visitor = answer.get("known") is False  # the key is there only if a visitor was asked about
+    if is_unknown_visitor:
         say("That visitor has no open session.")
     if answer["profile"]:
         say(f"{answer['profile']} {answer['label']}, with membership {answer['membership']:.2f}")
-    elif answer.get("known") is not False:
+    elif not is_unknown_visitor:
         say("No profile fits.")
     say(*(f"  {key} {value:.2f}" for key, value in answer["memberships"].items() if key != answer["profile"]))

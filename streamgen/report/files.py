@@ -20,7 +20,7 @@ from streamgen.report.page import page
 RESULT_TYPES = (".html", ".json", ".csv")
 SESSION_TYPES = (".jsonl", ".json", ".csv", ".parquet")
 _FOR_THE_PAGE = ("urls", "explored")
-_UNSAFE = re.compile("[\\x7f-\\U0010ffff]+")
+_BEYOND_PRINTABLE_ASCII = re.compile("[\\x7f-\\U0010ffff]+")
 _LIKE_A_FORMULA = re.compile(r'"\s*[=+@-]')  # the start of a quoted cell
 
 
@@ -72,6 +72,17 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _LIKE_A_FORMULA.match(f'"{cell}') else cell
 
 
+def _profiles_csv(profiles: list[Json]) -> bytes:
+    """A row for each page of each profile."""
+    profile_keys, page_keys = ("id", "label", "share", "sessions"), ("url", "support", "lift")
+    rows = (
+        [*(profile[key] for key in profile_keys), *(listed[key] for key in page_keys)]
+        for profile in profiles
+        for listed in profile["pages"]
+    )
+    return _csv([[*profile_keys, *page_keys], *rows])
+
+
 def write_result(report: Json, target: str) -> None:
     """`report` is the answer to `/v1/report`."""
     kind = Path(target).suffix.lower()
@@ -80,17 +91,7 @@ def write_result(report: Json, target: str) -> None:
     elif kind == ".json":
         content = msgspec.json.encode({key: value for key, value in report.items() if key not in _FOR_THE_PAGE}) + b"\n"
     else:
-        rows = (
-            [
-                *(profile[key] for key in ("id", "label", "share", "sessions")),
-                page["url"],
-                page["support"],
-                page["lift"],
-            ]
-            for profile in report["profiles"]
-            for page in profile["pages"]
-        )
-        content = _csv([["id", "label", "share", "sessions", "url", "support", "lift"], *rows])
+        content = _profiles_csv(report["profiles"])
     with created(target) as file:
         file.write(content)
 
@@ -103,7 +104,7 @@ def json_lines(rows: Sequence[object]) -> bytes:
         return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in msgspec.to_builtins(rows)).encode()
     if lines.isascii() and b"\x7f" not in lines:
         return lines
-    return _UNSAFE.sub(lambda run: json.dumps(run[0])[1:-1], lines.decode()).encode()
+    return _BEYOND_PRINTABLE_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], lines.decode()).encode()
 
 
 class SessionFormat(NamedTuple):

@@ -1,7 +1,6 @@
 """The answer to `/v1/report`, cut down to what the page shows and has room for."""
 
 from datetime import datetime
-from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -17,9 +16,10 @@ _OTHER_SITES_BUDGET = 600_000
 _AS_THEY_ARE = ("site", "findings", "goals", "lines", "views", "sessions", "formats", "sections")
 _LISTS = ("pages", "exits")  # of a profile
 _NAMES = ("url", "label", "names", "folded_into")  # keys whose text may be shortened
-_THIN = 500  # sessions that teach
+_SMALL_SAMPLE = 500  # sessions that teach
 _SHORTEST_TO_TELL = 2 * DAY  # a change is measured against at least one whole day before it
 _EVENTS, _FOLDERS, _FEWEST_PAGES = 300, 200, 200
+_LONGEST_NAME, _SHORTEST_NAME = 512, 64  # characters; the limit is halved from the one to the other to make room
 
 
 def embedded(data: object) -> bytes:
@@ -61,7 +61,7 @@ def _profile(profile: Json, described: list[str]) -> Json:
 
 def _cautions(report: Json) -> list[str]:
     cautions, model = list(report["warnings"]), report["model"]
-    if model and report["profiles"] and model["sample"] < _THIN:
+    if model and report["profiles"] and model["sample"] < _SMALL_SAMPLE:
         cautions.append(f"Only {model['sample']:,} sessions saw several pages, so small profiles may be chance.")
     return cautions
 
@@ -76,7 +76,7 @@ def _why_no_events(counts: Json | None) -> str:
 
 def _dated(counts: Json, clock: _Clock) -> Json:
     edges = counts["edges"]
-    last_days = [clock.text(end - 1)[:10] for _, end in pairwise(edges)]
+    last_days = [clock.text(end - 1)[:10] for end in edges[1:]]
     return counts | {"times": list(map(clock.text, edges)), "last_days": last_days}
 
 
@@ -139,12 +139,13 @@ def _clipped(value: Any, length: int, key: str = "") -> Any:
 
 def site_data(report: Json, budget: int = _BUDGET) -> Json:
     """The rarest pages go first, then the middles of long names, and last the details of small profiles."""
-    data, length, described = _whole(report), 512, len(report["profiles"])
+    data, length, described = _whole(report), _LONGEST_NAME, len(report["profiles"])
     while len(embedded(data)) > budget and described:
         if len(data["pages"]) > _FEWEST_PAGES:
             data["pages"] = data["pages"][: len(data["pages"]) * 2 // 3]
-        elif length > 64:
-            data = _clipped(data, length := length // 2)
+        elif length > _SHORTEST_NAME:
+            length //= 2
+            data = _clipped(data, length)
         else:
             described //= 2
             for profile in data["profiles"][described:]:

@@ -29,8 +29,9 @@ def show_profiles(result: Json) -> None:
     for number, goal in enumerate(result["goals"]):
         _show_goal(goal, [(profile, profile["goals"][number]) for profile in result["profiles"]])
     say("", wording.span_sentence(result), *wording.segment_sentences(result["segments"]))
-    say(*(f"Caution: {caution}" for caution in filter(None, [result["span"]["caution"]])))
-    say(*(f"Ignored: {own['id']} {own['label']}, with {own['sessions']:,} sessions." for own in result["ignored"]))
+    if caution := result["span"]["caution"]:
+        say(f"Caution: {caution}")
+    say(*map(wording.ignored_sentence, result["ignored"]))
 
 
 def show_sites(result: Json) -> None:
@@ -58,10 +59,10 @@ def _row(profile: Json) -> list[str]:
     pages = [
         f"{page['support']:4.0%} {page['lift']:5.1f}x {short(page['url'])}" for page in profile["pages"][:_PAGES_SHOWN]
     ]
-    mostly = [next(iter(profile["segments"][key].items()), None) for key in ("channel", "device")]
+    commonest = [next(iter(profile["segments"][key].items()), None) for key in ("channel", "device")]
     lines = [
         profile["label"] + " (retired)" * profile["retired"],
-        ", ".join(f"{percent(own[1])} {own[0]}" for own in mostly if own),
+        ", ".join(f"{percent(share)} {name}" for name, share in filter(None, commonest)),
         f"{percent(profile['one_page'])} one page" + "; may be robots" * bool(profile["caution"]),
     ]
     return [profile["id"], percent(profile["share"]), "\n".join(filter(None, lines)), "\n".join(pages)]
@@ -98,7 +99,8 @@ def _show_cluster_tree(profiles: list[Json]) -> None:
 def show_events(events: list[Json]) -> None:
     for event in events:
         say(f"{event['time']}  {event['kind']:8}  {event['profile']} {event['label']}: {wording.event_sentence(event)}")
-        say(*(f"    Caution: {caution}" for caution in filter(None, [event["caution"]])))
+        if caution := event["caution"]:
+            say(f"    Caution: {caution}")
 
 
 def show_result(result: Json) -> None:

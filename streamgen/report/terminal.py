@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from streamgen.text import printable
 
 _PIPED_WIDTH = 160
-_LONGEST_URL = 80
+_LONGEST_URL, _END_KEPT = 80, 20  # characters
 
 
 def say(*lines: str) -> None:
@@ -15,7 +15,7 @@ def say(*lines: str) -> None:
 
 def short(url: str) -> str:
     """For a cell beside others. Its middle says least."""
-    return url if len(url) <= _LONGEST_URL else f"{url[: _LONGEST_URL - 21]}…{url[-20:]}"
+    return url if len(url) <= _LONGEST_URL else f"{url[: _LONGEST_URL - _END_KEPT - 1]}…{url[-_END_KEPT:]}"
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, spaced: bool = False, wide: bool = False) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from streamgen.queries.requests import Json
 from streamgen.text import DAY, HOUR, counted, percent
 
-_VALUES, _LEAST_SHARE = 5, 0.001  # of the values of a segment that are told
+_VALUES_TOLD, _LEAST_SHARE = 5, 0.001  # of a segment's values
 
 REASONS = {
     "asset": "assets",
@@ -54,8 +54,12 @@ def segment_sentences(segments: dict[str, dict[str, float]]) -> list[str]:
     sentences = []
     for key, shares in segments.items():
         if named := [f"{name} {percent(share)}" for name, share in shares.items() if share >= _LEAST_SHARE]:
-            sentences.append(f"By {key}: {', '.join(named[:_VALUES])}.")
+            sentences.append(f"By {key}: {', '.join(named[:_VALUES_TOLD])}.")
     return sentences
+
+
+def ignored_sentence(profile: Json) -> str:
+    return f"Ignored: {profile['id']} {profile['label']}, with {profile['sessions']:,} sessions."
 
 
 def rate_cells(goal: Json) -> list[str]:
