@@ -4,11 +4,10 @@ from typing import Any
 
 from river import base
 
-from streamgen.model.estimation import FEWEST_SESSIONS
 from streamgen.model.visits import Visits
 from streamgen.profiles.classifier import Classifier
 from streamgen.run.lists import ListLearner, Session, pages_in
-from streamgen.settings import Settings
+from streamgen.settings import FEWEST_SESSIONS, Settings
 
 _FRAME = 100  # sessions
 _DAYS_DESCRIBED, _KEPT = 4, "12d"  # by the learner's clock, on which a day is one half-life

@@ -9,11 +9,10 @@ from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from streamgen.arrays import Array
-from streamgen.model.estimation import FEWEST_SESSIONS
 from streamgen.model.visits import Visits
 from streamgen.profiles.classifier import Classifier
 from streamgen.run.lists import ListLearner, Session, pages_in
-from streamgen.settings import Settings
+from streamgen.settings import FEWEST_SESSIONS, Settings
 
 NO_PROFILE = -1
 

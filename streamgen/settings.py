@@ -18,6 +18,7 @@ from msgspec import Meta
 from streamgen.errors import UsageError
 from streamgen.text import DAY, HOUR, MINUTE
 
+FEWEST_SESSIONS = 15  # that teach; fewer give no model
 MAX_GOALS = 16
 _UNITS = {"": 1, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 

@@ -167,6 +167,7 @@ def test_a_mistake_gets_one_plain_message(words, said, shop):
 
 def test_an_answer_says_what_a_condition_cannot_do(shop):
     assert "only profile= narrows them" in command("events", "--where", "channel=paid", "--state", shop).stderr
+    assert not command("events", "--where", " Profile = p1", "--state", shop).stderr
     said = command("robots", "--where", "device=mobile", "--state", shop).stdout
     assert "leaves them out" in said and "0 requests" not in said
 

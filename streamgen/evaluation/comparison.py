@@ -13,7 +13,7 @@ from streamgen.errors import StreamgenError
 from streamgen.evaluation import measures
 from streamgen.model import birch
 from streamgen.model.compression import compress
-from streamgen.model.estimation import CLUSTERERS, FEWEST_SESSIONS, Model, estimate, training_sessions, usage
+from streamgen.model.estimation import CLUSTERERS, Model, estimate, training_sessions, usage
 from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits
 from streamgen.pages.hierarchy import Hierarchy
@@ -22,7 +22,7 @@ from streamgen.records.sessions import Sessions
 from streamgen.run.assign import sessions_in
 from streamgen.run.inputs import Inputs
 from streamgen.sessions.stream import SessionStream
-from streamgen.settings import Settings, seconds
+from streamgen.settings import FEWEST_SESSIONS, Settings, seconds
 from streamgen.site.reservoir import FrameSummary, Reservoir
 
 LIMIT = 10_000  # sessions, unless --sample-size says otherwise

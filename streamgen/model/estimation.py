@@ -14,11 +14,10 @@ from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits
 from streamgen.pages.hierarchy import ROOT, Hierarchy
 from streamgen.pages.patterns import any_of
-from streamgen.settings import Settings
+from streamgen.settings import FEWEST_SESSIONS, Settings
 
 NOISE = -1
 _AT_ONCE = 20_000  # sessions
-FEWEST_SESSIONS = 15  # that teach; fewer give no model
 
 # The seam for clusterers. Centres say how close sessions are to them, from 0 up to 1, and what that means.
 Centres = covisit.CovisitCentres | classic.ClassicCentres | birch.BirchCentres

@@ -18,7 +18,7 @@ from streamgen.queries.requests import (
     checked,
     question_of,
 )
-from streamgen.settings import Settings
+from streamgen.settings import FEWEST_SESSIONS, Settings
 from streamgen.text import counted, printable
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def why_no_profiles(result: Json) -> str:
     narrowing = _any_of(_SESSION_FLAGS, flags)
     return (
         f"No profiles yet: too little data. People saw two pages or more in {counted(result['teaching'], 'session')}, "
-        "and it takes at least 15."
+        f"and it takes at least {FEWEST_SESSIONS}."
     ) + (f" What {narrowing} leaves out does not count." if narrowing else "")
 
 

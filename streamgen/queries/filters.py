@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,21 @@ from streamgen.text import printable
 KEYS = (*SEGMENTS, "profile", "entry", "saw")
 _VALUES = {"channel": CHANNELS, "device": DEVICES[1:]}
 _CONDITION = re.compile(r"\s*(\w+)\s*(!?=)\s*(\S.*?)\s*", re.DOTALL)
+
+
+class Condition(NamedTuple):
+    key: str
+    is_negated: bool
+    value: str
+
+    @classmethod
+    def of(cls, text: str) -> "Condition":
+        if not (parts := _CONDITION.fullmatch(text)) or parts[1].lower() not in KEYS:
+            raise UnanswerableError(
+                f"--where cannot be {printable(text)!r}. "
+                f"Write KEY=VALUE or KEY!=VALUE, with a key of: {', '.join(KEYS)}."
+            )
+        return cls(parts[1].lower(), parts[2] == "!=", parts[3])
 
 
 def period_of(since: str, until: str, settings: Settings) -> Period:
@@ -48,12 +64,8 @@ def filtered(selected: Selected, conditions: Iterable[str]) -> Selected:
     """A session must have one of the values given for each key, and must have seen every `saw`."""
     wanted: defaultdict[str, list[Array]] = defaultdict(list)
     for text in conditions:
-        if not (condition := _CONDITION.fullmatch(text)) or (key := condition[1].lower()) not in KEYS:
-            raise UnanswerableError(
-                f"--where cannot be {printable(text)!r}. "
-                f"Write KEY=VALUE or KEY!=VALUE, with a key of: {', '.join(KEYS)}."
-            )
-        matches, is_negated = _matching(key, condition[3], selected), condition[2] == "!="
+        key, is_negated, value = Condition.of(text)
+        matches = _matching(key, value, selected)
         group = text if is_negated or key == "saw" else key  # a session must meet one condition of every group
         wanted[group].append(matches != is_negated)
     if not wanted:

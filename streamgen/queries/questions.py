@@ -10,7 +10,7 @@ from streamgen.errors import UsageError
 from streamgen.queries import requests
 from streamgen.queries.comparing import Comparer
 from streamgen.queries.exploring import explored
-from streamgen.queries.filters import filtered, label_of, period_of
+from streamgen.queries.filters import Condition, filtered, label_of, period_of
 from streamgen.queries.funnel import funnel
 from streamgen.queries.goals import goals_of
 from streamgen.queries.overview import Overview, earlier, span_of
@@ -22,6 +22,7 @@ from streamgen.queries.selected import Selected
 from streamgen.queries.within import divided
 from streamgen.records.times import Period
 from streamgen.site.snapshot import Snapshot
+from streamgen.store.blocks import HASH_SHIFT
 from streamgen.store.selection import SESSIONS_READ, Selection
 from streamgen.store.store import MAX_SESSIONS
 from streamgen.text import printable
@@ -50,7 +51,7 @@ class Questions:
 
 def _events(overview: Overview, conditions: tuple[str, ...]) -> Json:
     selected = overview.selected
-    wanted = [text.partition("=")[2] for text in conditions if text.startswith("profile=")]
+    wanted = [value for key, is_negated, value in map(Condition.of, conditions) if key == "profile" and not is_negated]
     keys = {selected.ids[label_of(key, selected)] for key in wanted if key != requests.NO_PROFILE}
     answer: Json = {"events": [event for event in overview.told if not wanted or event["profile"] in keys]}
     if len(wanted) < len(conditions):
@@ -108,7 +109,7 @@ class _Answerer:
             people = self._people(period) if question.limit else Selected.during(self._snapshot, period, MAX_SESSIONS)
             selected = filtered(people, question.where)
         # Lowest hash first, but the kinds of session that the store keeps more of must not seem commoner.
-        hashes = ((selected.sessions.facts.hash >> 48) ^ (selected.starts * _GOLDEN_16)) & 0xFFFF
+        hashes = ((selected.sessions.facts.hash >> HASH_SHIFT) ^ (selected.starts * _GOLDEN_16)) & 0xFFFF
         ranks = hashes / selected.weights
         rows = np.argsort(ranks, kind="stable")[: question.limit or None]
         rows = rows[np.argsort(selected.starts[rows], kind="stable")]

@@ -12,14 +12,13 @@ from streamgen.core.engine import Engine
 from streamgen.core.publication import Publication, publish, published_parts, with_missing
 from streamgen.core.status import status_of
 from streamgen.errors import StreamgenError
-from streamgen.model.estimation import FEWEST_SESSIONS
 from streamgen.parsing.parser import Parser
 from streamgen.queries.answers import Answers
 from streamgen.queries.requests import Change, Refit
 from streamgen.records.trails import Trails
 from streamgen.run.choosing import chosen
 from streamgen.run.session_file import Position, SessionFile, file_position_at, saved_file_position
-from streamgen.settings import Settings
+from streamgen.settings import FEWEST_SESSIONS, Settings
 from streamgen.site.hosting import main_host
 from streamgen.site.policy import Occasion
 from streamgen.site.site import Site

@@ -6,14 +6,13 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import lengths_of
-from streamgen.model.estimation import FEWEST_SESSIONS
 from streamgen.model.visits import Visits
 from streamgen.profiles.classifier import Classifier
 from streamgen.profiles.drift import FEWEST_IN_A_FRAME, SESSIONS_A_FRAME, DriftWatch
 from streamgen.profiles.identities import Profiles
 from streamgen.records.hits import NO_TIME
 from streamgen.records.names import NameLookup
-from streamgen.settings import Settings, seconds
+from streamgen.settings import FEWEST_SESSIONS, Settings, seconds
 from streamgen.site.recent import RecentSample
 from streamgen.site.reservoir import FrameSummary
 from streamgen.text import HOUR

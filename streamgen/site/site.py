@@ -13,7 +13,6 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.model.estimation import FEWEST_SESSIONS
 from streamgen.model.visits import Visits
 from streamgen.pages.sites import HOME_SITE, shown_site
 from streamgen.profiles.choices import Choices
@@ -26,7 +25,7 @@ from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.records.names import NameLookup
 from streamgen.records.sessions import Sessions
 from streamgen.records.times import Correction
-from streamgen.settings import Settings, seconds
+from streamgen.settings import FEWEST_SESSIONS, Settings, seconds
 from streamgen.site.hosting import local_names, local_settings
 from streamgen.site.policy import Occasion, RefitPolicy
 from streamgen.site.recent import RecentSample, budget

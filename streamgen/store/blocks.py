@@ -16,7 +16,7 @@ from streamgen.store.block_schema import Numbers, PackedSessions, PackedSteps
 from streamgen.store.strata import ROBOT, DaySample, Strata
 from streamgen.text import DAY
 
-_HASH_SHIFT = 48  # the top bits of a hash are enough to keep the order
+HASH_SHIFT = 48  # the top bits of a hash are enough to keep the order
 
 
 class LostBlockError(Exception):
@@ -95,8 +95,8 @@ def packed(sample: DaySample, names: NameLookup, *, whole_hashes: bool = False) 
         views=steps(sessions.views, views),
         actions=steps(sessions.actions, actions),
         flags=_narrow(facts.flags),
-        hashes=_narrow(facts.hash if whole_hashes else facts.hash >> _HASH_SHIFT),
-        hash_shift=0 if whole_hashes else _HASH_SHIFT,
+        hashes=_narrow(facts.hash if whole_hashes else facts.hash >> HASH_SHIFT),
+        hash_shift=0 if whole_hashes else HASH_SHIFT,
         distinct=_narrow(facts.distinct),
         reasons=_narrow(facts.reason),
         devices=_narrow(facts.device),
