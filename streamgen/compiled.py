@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import parse_assembly
 from numba.core import caching, config, event
 from numba.extending import register_jitable
 
@@ -53,6 +54,15 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _stamp(function.__module__), bool(config.BOUNDSCHECK)
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """numba would keep the kernel's source for others to inline, and reading that back is most of a load.
+
+        No kernel calls another, so it is given only the names that it will look for.
+        """
+        names = data.fndesc.llvm_func_name, data.fndesc.llvm_cpython_wrapper_name, data.fndesc.env_name
+        data.library._shared_module = parse_assembly("\n".join(f'@"{name}" = global i8 0' for name in names))
+        super().save_overload(sig, data)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first import all that it can compile, which takes longer than the rest of the start."""

@@ -1,7 +1,11 @@
+import ast
+import importlib
 import os
 import shutil
 import subprocess
 import sys
+
+from numba.extending import is_jitted
 
 from tests.support import ROOT
 
@@ -40,3 +44,21 @@ def test_a_kernel_is_cached_until_what_it_inlines_changes(tmp_path):
         return subprocess.check_output(words, cwd=tmp_path, env=environment, text=True).split()
 
     assert [run(1), run(1), run(2), run(2, 5)] == [["1", "0"], ["1", "1"], ["2", "0"], ["7", "0"]]
+
+
+def test_no_kernel_calls_another_since_the_cache_keeps_nothing_to_inline():
+    compiled = 0
+    for path in (ROOT / "streamgen").rglob("*.py"):
+        for function in ast.parse(path.read_text()).body:
+            if {"kernel", "inlined", "called"} & set(map(ast.unparse, getattr(function, "decorator_list", []))):
+                module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+                calls = [ast.unparse(node.func) for node in ast.walk(function) if isinstance(node, ast.Call)]
+                assert [call for call in calls if is_jitted(_found_in(module, call))] == [], function.name
+                compiled += 1
+    assert compiled > 100
+
+
+def _found_in(holder, dotted_name):
+    for name in dotted_name.split("."):
+        holder = getattr(holder, name, None)
+    return holder

@@ -6,6 +6,7 @@ done with the pages shuffled among the sessions, and only what stands above that
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import numpy as np
@@ -133,9 +134,11 @@ def unit_rows(rows: Array) -> Array:
 def _node_vectors(features: csr_array, shuffled: Callable[[int], csr_array], weights: Array) -> Array:
     counts = np.bincount(features.indices, minlength=features.shape[1])
     shared = np.flatnonzero(counts > 1)
-    strengths, directions = _spectrum(features[:, shared], weights, _DIMENSIONS)
     chances = (_spectrum(shuffled(seed)[:, shared], weights, 1)[0].max(initial=0) for seed in range(_SHUFFLES))
-    chance = next(chances)
+    with ThreadPoolExecutor(1) as other_core:
+        first_chance = other_core.submit(next, chances)
+        strengths, directions = _spectrum(features[:, shared], weights, _DIMENSIONS)
+    chance = first_chance.result()
     if strengths.max(initial=0) <= _ABOVE_CHANCE * chance:  # one unlucky shuffle must not wipe out the profiles
         chance = np.median([chance, *chances])
     if strengths.max(initial=0) <= _ABOVE_CHANCE * chance + 1e-4:  # one interest: all known pages are alike

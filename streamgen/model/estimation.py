@@ -1,6 +1,7 @@
 """Re-estimation (Hasan 3.2), and the model that it gives."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import msgspec
@@ -49,8 +50,11 @@ class Model(msgspec.Struct, frozen=True):
 
     def labels(self, visits: Visits) -> Array:
         """In parts, so that memory does not grow with sessions times centres."""
-        starts = range(0, len(visits), _AT_ONCE)
-        return np.concatenate([self.assign(visits.between(start, start + _AT_ONCE)).labels for start in starts])
+        if len(visits) <= _AT_ONCE:
+            return self.assign(visits).labels
+        parts = (visits.between(start, start + _AT_ONCE) for start in range(0, len(visits), _AT_ONCE))
+        with ThreadPoolExecutor(2) as pool:
+            return np.concatenate(list(pool.map(lambda part: self.assign(part).labels, parts)))
 
 
 def training_sessions(visits: Visits, weights: Array, settings: Settings) -> tuple[Visits, Array]:

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from streamgen.arrays import Array
 
 LEAST_MEMBERSHIP = 0.018  # the kernel at R = gamma, where a centre's neighbourhood ends
-_BLOCK = 64
+_BLOCK = 128
 _WORTH_THREADS = 3000  # points
 
 

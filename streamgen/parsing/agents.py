@@ -34,17 +34,25 @@ def _needed_text(pattern: str) -> str:
 
 
 @cache
-def _searches() -> tuple[Search, list[tuple[str, Search]]]:
+def _searches() -> tuple[Search, list[tuple[str, str]]]:
+    """For the patterns that match at the start; and each other pattern, after the text that it needs."""
     patterns = sorted(Bots().patterns)
     anchored = regex.compile("|".join(pattern for pattern in patterns if pattern[0] == "^"))
     others = (pattern for pattern in patterns if pattern[0] != "^")
-    return anchored.match, [(_needed_text(pattern), regex.compile(pattern).search) for pattern in others]
+    return anchored.match, [(_needed_text(pattern), pattern) for pattern in others]
+
+
+@cache
+def _search_for(pattern: str) -> Search:
+    """Most patterns are never needed, and so never compiled."""
+    search: Search = regex.compile(pattern).search
+    return search
 
 
 @lru_cache(maxsize=20_000)
 def _is_listed(agent: str) -> bool:
     at_start, others = _searches()
-    possible = [search for text, search in others if text in agent]
+    possible = [_search_for(pattern) for text, pattern in others if text in agent]
     return any(search(agent) for search in (at_start, *possible))
 
 

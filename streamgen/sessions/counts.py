@@ -12,8 +12,6 @@ from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import assume, unsigned
 
-_FIRST_GUESS = 4096  # ids
-
 
 @inlined
 def _slot(index: Array, key: int) -> int:
@@ -97,15 +95,14 @@ class Counts:
         return table
 
     @classmethod
-    def counted(cls, most: int, columns: int, count: Callable[..., None], *arguments: object) -> "Counts":
-        """Filled by a kernel that takes the arguments, an index and counts. It meets at `most` so many ids."""
-        room = min(most, _FIRST_GUESS)
+    def counted(cls, room: int, columns: int, count: Callable[..., None], *arguments: object) -> "Counts":
+        """Filled by a kernel that takes the arguments, an index and counts. `room` is a guess at the number of ids."""
         while True:
             table = cls.empty(columns, room)
             count(*arguments, *table.table)
             if table._room:
                 return table
-            room *= 8
+            room = 8 * room + 1
 
     @classmethod
     def merged(cls, parts: Sequence["Counts"]) -> "Counts":
@@ -141,7 +138,8 @@ class Counts:
     def updated(self, new: "Counts", fade: float, limit: int) -> "Counts":
         """These counts times `fade`, plus the new. Past the limit, only the larger half by the first count stay."""
         keys, added = new.items()
-        keys, added = keys[added[:, 0] > 0], added[added[:, 0] > 0]
+        seen = np.flatnonzero(added[:, 0] > 0)
+        keys, added = keys.take(seen), added.take(seen, axis=0)
         if len(keys) < self._room:
             counts = Counts(self.table[0].copy(), self.table[1] * np.float32(fade))
         else:

@@ -12,6 +12,7 @@ from streamgen.sessions.counts import Counts, row_for
 EVERY, LATER, PROOFS = range(3)
 COLUMNS = 3
 
+_USUAL_HOSTS = 250  # in a frame
 _LEAST_PROVEN = 0.1  # of a host's requests
 _LEAST_OF_THE_LATER = 0.1  # of all hosts' later requests
 _NAME, _SOURCE, _HOST, _REFERRER = (column.index for column in (Hits.name, Hits.source, Hits.host, Hits.referrer))
@@ -43,7 +44,7 @@ def _count_hosts(offsets: Array, hits: Array, index: Array, counts: Array) -> No
 
 
 def evidence(trails: Trails) -> Counts:
-    return Counts.counted(2 * len(trails.hits), COLUMNS, _count_hosts, trails.offsets, trails.hits.rows)
+    return Counts.counted(_USUAL_HOSTS, COLUMNS, _count_hosts, trails.offsets, trails.hits.rows)
 
 
 def own_hosts(hosts: Counts) -> Counts:

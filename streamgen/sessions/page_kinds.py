@@ -43,6 +43,7 @@ _FEW, _MANY = 4.5, 30  # requests that it takes where there is other evidence, a
 _RARELY = 0.03
 _USUALLY, _NEARLY_ALWAYS = 0.5, 0.85
 _PREFETCHING = 0.04  # of a site's requests for pages look like links fetched on hover or in bursts
+_USUAL_URLS = 8000  # at most, in a frame
 _FAMILY_BITS = 32
 _FLAGS, _NAME, _REFERRER, _LEADS_TO, _FAMILIES = (
     column.index for column in (Hits.flags, Hits.name, Hits.referrer, Hits.leads_to, Hits.families)
@@ -116,7 +117,7 @@ def _count_requests(hits: Array, marks: Array, index: Array, counts: Array) -> N
 
 def evidence(frame: MarkedTrails) -> Counts:
     hits = frame.trails.hits
-    return Counts.counted(5 * len(hits) + 3, COLUMNS, _count_requests, hits.rows, frame.marks)
+    return Counts.counted(min(5 * len(hits) + 3, _USUAL_URLS), COLUMNS, _count_requests, hits.rows, frame.marks)
 
 
 class PageRules(NamedTuple):
@@ -145,19 +146,28 @@ def rules(pages: Counts, keys: Array) -> PageRules:
     """For the URLs and families with these keys."""
     counts = np.asfortranarray(pages.of(keys))  # it is read by columns
     site, data, prefetch = pages.of(np.array([SITE, LONE_DATA, LONE_PREFETCH]))
-    is_known, is_family = counts[:, SHOWN] >= _USUALLY, keys % 2 == 0
+    is_known, is_family = counts[:, SHOWN] >= _USUALLY, keys & 1 == 0
     # One busy fragment must not condemn the pages beside it.
     has_pages = is_family & (counts[:, SHOWN] >= _FEW)
     no_page = is_no_page(counts, is_family, site) & ~has_pages
     reached = counts[:, SHOWN] - counts[:, ENTERED]  # from within the site
     announces = counts[:, ANNOUNCED] >= _USUALLY * np.maximum(reached, 1)
     is_quiet = (reached >= _USUALLY) & ~announces
-    kinds = NO_PAGE * no_page + KNOWN_PAGE * (is_known & ~no_page) + HAS_PAGES * has_pages
-    kinds += ANNOUNCES * announces + QUIET * is_quiet
+    kinds = np.zeros(len(keys), np.uint8)
+    verdicts = {
+        NO_PAGE: no_page,
+        KNOWN_PAGE: is_known & ~no_page,
+        HAS_PAGES: has_pages,
+        ANNOUNCES: announces,
+        QUIET: is_quiet,
+    }
+    for kind, holds in verdicts.items():
+        kinds |= holds * np.uint8(kind)
     # Only real pages speak of prefetching: fragments come in bursts on any site.
     is_real = is_known & ~no_page & ~is_family & (np.abs(keys) > LONE_PREFETCH)  # the keys up to that are no URLs
     prefetches = counts[:, HOVERED] @ is_real >= max(_PREFETCHING * (counts[:, ASKED] @ is_real), _FEW)
     trusts_data = data[ASKED] < _FEW or data[SHOWN] >= _USUALLY * data[ASKED]
     trusts_prefetch = prefetch[ASKED] >= _FEW and prefetch[SHOWN] >= _USUALLY * prefetch[ASKED]
-    listed = Counts.listed(keys[kinds != 0], kinds[kinds != 0, None])
+    judged = np.flatnonzero(kinds)
+    listed = Counts.listed(keys.take(judged), kinds.take(judged)[:, None])
     return PageRules(listed, bool(prefetches), bool(trusts_data), bool(trusts_prefetch))

@@ -23,6 +23,7 @@ _BELIEVED = referrers.INTERNAL | referrers.TELLING | referrers.COHERENT  # a ref
 _LOOK_BACK = 256  # hits or views
 _STRAGGLING = 3  # seconds for which requests still name the page that has just been left
 _OUT_OF_ORDER = 60  # seconds by which a log may have a page after what it loaded
+_USUAL_CALLS = 250  # distinct ones in a frame
 _TO_AND_FRO = 5  # views; two tabs that poll would otherwise seem to be visited in turn without end
 
 # What is counted of the requests that were taken for no page: all, the automatic ones, those whose URL suggests it, and
@@ -220,5 +221,5 @@ def found_in(frame: MarkedTrails, rules: PageRules, timeout: int, seed: int) -> 
     found, stops = np.empty((2 * len(hits) + len(trails), FOUND_COLUMNS), np.int64), np.zeros(len(trails) + 1, np.int64)
     habits = rules.prefetches, rules.trusts_data, rules.trusts_prefetch
     _find_views(trails.offsets, hits, marks, *rules.kinds.table, *habits, found, stops)
-    calls = Counts.counted(len(hits), CALL_COLUMNS, _count_calls, hits, marks)
+    calls = Counts.counted(_USUAL_CALLS, CALL_COLUMNS, _count_calls, hits, marks)
     return Found(*sessions_of(trails, marks, found, stops, timeout, seed), calls)
