@@ -167,7 +167,8 @@ def _spectrum(features: csr_array, weights: Array, count: int) -> tuple[Array, A
     transposed = matrix.T.tocsr()
 
     def gram(block: Array) -> Array:
-        product: Array = transposed @ (matrix @ block) - np.outer(popularity, popularity @ block)
+        product: Array = transposed @ (matrix @ block)
+        product -= np.outer(popularity, popularity @ block)
         return product
 
     # Subspace iteration: as good here as ARPACK, and several times faster.

@@ -46,11 +46,15 @@ def kernel(dissimilarity: Array, gamma: float, *, grounded: bool = False) -> Arr
     if alpha > 60:
         np.maximum(values, -60, out=values)  # subnormal results are slow
     np.exp(values, out=values)
-    if grounded:
-        ground = float(np.exp(-alpha))
-        values -= ground
-        values *= 1 / (1 - ground)
-    return values
+    return _grounded(values, gamma) if grounded else values
+
+
+def _grounded(sums: Array, gamma: float, weight: float = 1.0) -> Array:
+    """In place. Each sum is of the kernel's values, with so much weight in all."""
+    ground = float(np.exp(-4 / gamma**2))
+    sums -= ground * weight
+    sums *= 1 / (1 - ground)
+    return sums
 
 
 def _over_blocks(size: int, work: Callable[[slice], Array]) -> Iterator[tuple[slice, Array]]:
@@ -84,7 +88,7 @@ def potentials(relation: Relation, weights: Array, rule: Rule) -> Array:
     single = weights.astype(np.float32)
 
     def both_ways(rows: slice) -> Array:
-        block = kernel(relation(rows, rows.start), rule.gamma, grounded=rule.grounded)
+        block = kernel(relation(rows, rows.start), rule.gamma)
         sums: Array = block @ single[rows]
         sums[: block.shape[1]] = single[rows.start :] @ block
         return sums
@@ -92,7 +96,7 @@ def potentials(relation: Relation, weights: Array, rule: Rule) -> Array:
     total = np.zeros(len(weights))
     for rows, sums in _over_blocks(len(weights), both_ways):
         total[rows.start :] += sums
-    return total
+    return _grounded(total, rule.gamma, float(weights.sum())) if rule.grounded else total
 
 
 def centres(relation: Relation, weights: Array, rule: Rule, most: int) -> list[int]:

@@ -25,8 +25,9 @@ Progress = Callable[[int, int], None]  # bytes read and in all; 0 in all if that
 
 _STILL_WRITTEN = 60  # seconds since a file changed
 _MOST_WARNINGS = 20
-# Batches wait in so many places, and a large one takes several. Half a million hits let reading go on during a fit.
-_AHEAD, _HITS_A_PLACE = 64, 8192
+# Batches wait in so many places, and a large one takes several. That is enough for reading to go on during a sweep,
+# and little enough that it soon leaves its core to a fit.
+_AHEAD, _HITS_A_PLACE = 20, 8192
 
 
 def ahead(batches: Iterable[Timed]) -> Iterator[Timed]:

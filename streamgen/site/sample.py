@@ -63,7 +63,7 @@ class Sample(msgspec.Struct):
         count = int(priorities.searchsorted(self.bar))
         sessions = reservoir.sessions.between(0, count).copy()  # which lets the rest go
         self.parts.append(SamplePart(sessions, priorities[:count], np.full(count, epoch)))
-        if len(self.parts) > _MOST_PARTS or sum(len(part.sessions) for part in self.parts) > 2 * budget:
+        if len(self.parts) > _MOST_PARTS or sum(len(part.priorities) for part in self.parts) > 2 * budget:
             self.settle(budget)
 
     def settle(self, budget: int) -> SamplePart:
