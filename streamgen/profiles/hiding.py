@@ -11,15 +11,17 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.model.visits import Visits
 from streamgen.pages.masking import SESSIONS_TO_SHOW_AN_ID, with_id_patterns
+from streamgen.records.traits import LOT
 
 OTHER = "{other}"
+_LOTS = LOT.mask + 1
 
 
 def lots_of(values: Array, lots: Array, count: int) -> Array:
     """For each of `count` values, a bit for every lot that has it."""
-    bits = np.zeros(count, np.int64)
-    np.bitwise_or.at(bits, values, 1 << lots.astype(np.int64))
-    return bits
+    has = np.zeros(count * _LOTS, np.bool_)
+    has[values.astype(np.int64) * _LOTS + lots] = True
+    return np.packbits(has, bitorder="little").view("<u4").astype(np.int64)
 
 
 def are_several(bits: Array) -> Array:

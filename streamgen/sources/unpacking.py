@@ -11,8 +11,6 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, cast
 
-from xopen import xopen
-
 from streamgen.errors import StreamgenError
 from streamgen.parsing.fields import MAX_LINE
 from streamgen.sources import reshaping
@@ -95,6 +93,8 @@ def _gunzipped(file: IO[bytes]) -> Iterator[bytes]:
     """The fast decompressor drops all that a failing read had decoded, so the plain one goes over a damaged end."""
     given = 0
     if file.seekable():
+        from xopen import xopen  # slow to import
+
         try:  # in blocks, or it would wait for half a megabyte of a remote file before giving the first line
             with xopen(cast(Any, Blocks(blocks_of(file))), "rb", threads=0, format="gz") as fast:
                 for block in blocks_of(fast):
