@@ -33,6 +33,12 @@ def test_labels_differ_in_their_first_words(tmp_path):
     assert len({tuple(label.split()[:2]) for label in labels}) == 3 and max(map(len, labels)) <= 40
 
 
+def test_profiles_whose_pages_differ_only_in_numbers_go_by_their_paths(tmp_path):
+    folders = [f"/shelf-1/topic-{number}" for number in range(7)]
+    labels = labels_of([[f"{folder}/{page}" for page in range(4)] for folder in folders], tmp_path)
+    assert len(set(labels)) == 7 and not any(label.startswith("profile") for label in labels)
+
+
 def test_translations_are_one_profile_and_are_recommended_in_their_language(tmp_path):
     rng, languages = random.Random(1), ["", "", "/de", "/pt-br"]
     sessions = [session(60 * n, somebody(rng), [languages[n % 4] + page for page in reading(rng)]) for n in range(2400)]

@@ -155,18 +155,20 @@ def _opening(label: str) -> Phrase:
 
 
 def labels_for(sample: LabelledSample, titles: Mapping[str, str]) -> list[str]:
-    """No two begin with the same two words. `titles` has those pages' that are known."""
+    """As far as can be, no two begin with the same two words. `titles` has those pages' that are known."""
     if not sample.size or not sample.shares.any():
         return [_NOTHING] * sample.size
     titler, labels, taken = _Titler(sample, titles), [""] * sample.size, set[Phrase]()
     for profile in np.argsort(-sample.shares, kind="stable").tolist():
-        label = next((text for text in _options(titler, sample, profile) if _opening(text) not in taken), "")
+        options = chain(_in_words(titler, sample, profile), paths := _as_paths(sample, profile))
+        label = next((text for text in options if _opening(text) not in taken), "")
+        label = label or next((path for path in paths if path and path not in labels), "")
         labels[profile] = label or f"profile {profile + 1}"
         taken.add(_opening(label))
     return labels
 
 
-def _options(titler: _Titler, sample: LabelledSample, profile: int) -> Iterator[str]:
+def _in_words(titler: _Titler, sample: LabelledSample, profile: int) -> Iterator[str]:
     """The best first."""
     if not sample.shares[profile]:
         yield _NOTHING
@@ -177,7 +179,10 @@ def _options(titler: _Titler, sample: LabelledSample, profile: int) -> Iterator[
         yield _shortened(both if support < _COVERS_ENOUGH and len(both) <= _LONGEST else first)
         yield from (_shortened(f"{other}, {first}") for other, _, _ in found[1:] if first not in other)
         yield from (_shortened(other) for other, _, _ in found[1:])
-    # Pages whose names are only numbers go by their path.
+
+
+def _as_paths(sample: LabelledSample, profile: int) -> list[str]:
+    """For pages whose names differ only in numbers. The most telling first."""
     supports, site = sample.node_supports
     telling = largest(tellingness(supports[profile], site), _CANDIDATES)
-    yield from (_shortened(sample.tree.nodes[node].strip("/[]")) for node in telling.tolist())
+    return [_shortened(sample.tree.nodes[node].strip("/[]")) for node in telling.tolist()]
