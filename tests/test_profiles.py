@@ -155,15 +155,34 @@ def test_a_site_that_drifts_all_the_time_is_fitted_twice_a_day_and_loses_no_camp
     assert result["model"]["fits"] <= 9
 
 
+def sessions_on(topics):
+    """300 on each."""
+    rng = random.Random(1)
+    return Visits.of_pages([rng.sample(pages, 3) for pages in topics for _ in range(300)])
+
+
+TOPICS = [[f"/blog/{topic}-{post}" for post in "abcdefghijklmnop"] for topic in "uvwxyz"]
+
+
 def test_a_profile_that_half_of_its_sessions_just_missed_takes_them_in_at_the_next_fit():
-    rng, topics = random.Random(1), [[f"/blog/{topic}-{post}" for post in "abcdefghijklmnop"] for topic in "uvwxyz"]
-    visits, weights = Visits.of_pages([rng.sample(pages, 3) for pages in topics for _ in range(300)]), np.ones(1800)
-    fresh = estimate(visits, weights, Settings())
+    visits = sessions_on(TOPICS)
+    fresh = estimate(visits, np.ones(1800), Settings())
     own, centres = fresh.labels(visits)[0], fresh.centres.centres.copy()
     centres[own] *= fresh.centres.least_closeness / np.median(fresh.assign(visits).closeness[:300, own])
     previous = msgspec.structs.replace(fresh, centres=msgspec.structs.replace(fresh.centres, centres=centres))
     assert 100 < (previous.labels(visits)[:300] == -1).sum() < 200
-    model, origins = carried_on(fresh, previous, visits, weights, np.ones((1800, 6), bool), 0, Settings())
+    model, origins = carried_on(fresh, previous, visits, np.ones(1800), np.ones((1800, 6), bool), 0, Settings())
+    assert model.labels(visits)[:300].tolist() == [origins.tolist().index(own)] * 300
+
+
+def test_a_profile_whose_sessions_the_last_model_gave_in_part_to_another_is_not_pushed_off_them():
+    visits = sessions_on(TOPICS)
+    fresh = estimate(visits, np.ones(1800), Settings())
+    earlier = sessions_on([TOPICS[0][:11], TOPICS[0][11:] + TOPICS[1], *TOPICS[2:]])
+    previous = estimate(earlier, np.ones(1800), Settings())
+    own, other = previous.labels(earlier)[[0, 300]]
+    assert 40 < (previous.labels(visits)[:300] == other).sum() < 100
+    model, origins = carried_on(fresh, previous, visits, np.ones(1800), np.ones((1800, 6), bool), 0, Settings())
     assert model.labels(visits)[:300].tolist() == [origins.tolist().index(own)] * 300
 
 

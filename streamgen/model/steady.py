@@ -23,9 +23,9 @@ _SAY_OF_THE_NEW = 0.02
 _APART = 0.5  # under this cosine to every centre, a candidate is another interest
 _CLEARLY_BETTER = 0.2  # by so much, in the cosine, a session must fit a candidate better to speak for it
 _SURGE = 2.0  # times as many of the newer sessions speak for a candidate, which lets in one that is not apart
-_WELL_INSIDE = 0.75  # from this cosine on, a session that fitted no profile is free to join one
+_WELL_INSIDE = 0.75  # from this cosine on, a session that does not fit its old profile is free to join another
 _ALIKE = 0.9  # from this cosine on, two centres are one interest
-_STEPS, _SHARPNESS, _STEP_SIZE = 25, 20.0, 1.0
+_ROUNDS, _STEPS_A_ROUND, _SHARPNESS, _STEP_SIZE = 5, 5, 20.0, 1.0
 _DOUBTFUL = 0.35  # a session whose own centre leads by more than this needs no adjusting for
 
 
@@ -82,9 +82,11 @@ def carried_on(
             best = (points @ centres.T).max(axis=1)
 
     centres = _means(points, labels, anchoring, count)
-    best = (points @ centres.T).max(axis=1)
-    # A young profile's rarer pages fitted nothing yesterday. Held to that, its centre would be pushed off its interest.
-    known &= (labels != NOISE) | (best < _WELL_INSIDE)
+    cosines = points @ centres.T
+    fits_its_own = (labels != NOISE) & (cosines[np.arange(len(points)), labels] >= least)
+    # Yesterday's model misplaced the rarer pages of a young or returning interest. Held to those labels, the centre
+    # would be pushed off its interest.
+    known &= fits_its_own | (cosines.max(axis=1) < _WELL_INSIDE)
     # Copies of one session, such as all that see only the home page, are one point.
     rows, merged = rfsc.distinct_rows(np.column_stack([points[known], labels[known]]), weights[known])
     centres = _adjusted(centres, points[known][rows], labels[known][rows], merged, least)
@@ -121,15 +123,26 @@ def _is_surging(chosen: Array, times: Array) -> bool:
 
 def _adjusted(centres: Array, points: Array, labels: Array, weights: Array, least: float) -> Array:
     """Gradient steps of a softmax over the cosines, in which fitting no profile is one more choice."""
-    count = len(centres)
-    sizes = np.maximum(np.bincount(labels + 1, weights, count + 1)[1:], 1e-9)
+    sizes = np.maximum(np.bincount(labels + 1, weights, len(centres) + 1)[1:], 1e-9)
+    for _ in range(_ROUNDS):
+        # They are chosen again in each round, so that a centre's own members hold it back when it moves away.
+        doubtful = _leads(centres, points, labels, least) < _DOUBTFUL
+        centres = _stepped(centres, points[doubtful], labels[doubtful], weights[doubtful], sizes, least)
+    return centres
+
+
+def _leads(centres: Array, points: Array, labels: Array, least: float) -> Array:
+    """By how much each session's own choice beats the best of the others."""
     scores = np.column_stack([points @ centres.T, np.full(len(points), least, np.float32)])
     own = scores[np.arange(len(points)), labels].copy()
     scores[np.arange(len(points)), labels] = -1
-    doubtful = own - scores.max(axis=1) < _DOUBTFUL
-    points, labels, weights = points[doubtful], labels[doubtful], weights[doubtful].astype(np.float32)
-    members = np.flatnonzero(labels != NOISE)
-    for _ in range(_STEPS):
+    leads: Array = own - scores.max(axis=1)
+    return leads
+
+
+def _stepped(centres: Array, points: Array, labels: Array, weights: Array, sizes: Array, least: float) -> Array:
+    members, weights = np.flatnonzero(labels != NOISE), weights.astype(np.float32)
+    for _ in range(_STEPS_A_ROUND):
         odds = np.exp(_SHARPNESS * (points @ centres.T - np.float32(least)))
         errors = odds / -(1 + odds.sum(axis=1, keepdims=True))
         errors[members, labels[members]] += 1
