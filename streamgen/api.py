@@ -106,6 +106,7 @@ def replay(
             answers = replay_on_cluster(run, inputs.only_logs("A cluster"), progress)
         else:
             answers = replaying.replay(run, inputs, progress)
+        inputs.anchor()
         return Result(answers, run.engine, inputs, site)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from streamgen.errors import UsageError
 from streamgen.queries.requests import Json
+from streamgen.text import valid_text
 
 StrPath = str | os.PathLike[str]
 Texts = str | Sequence[str]
@@ -96,7 +97,8 @@ class Queries:
 
 
 def _listed(texts: Texts) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts)
+    given = [texts] if isinstance(texts, str) else texts
+    return [valid_text(text) if isinstance(text, str) else text for text in given]  # the request's check names others
 
 
 def _period(given: PeriodGiven) -> str:
@@ -104,7 +106,7 @@ def _period(given: PeriodGiven) -> str:
 
 
 def visit_of(pages: Texts, client: str | None, agent: str | None, site: str | None) -> Json:
-    live = {} if client is None else {"client": client, "agent": agent}
+    live = {} if client is None else {"client": valid_text(client), "agent": agent and valid_text(agent)}
     return {"pages": _listed(pages), **live, **({"site": site} if site else {})}
 
 
@@ -117,5 +119,5 @@ def _values(value: object) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{key}={item}" for key, items in value.items() for item in _values(items)]
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return list(map(str, value))
-    return [] if value is None else [str(value).lower() if isinstance(value, bool) else str(value)]
+        return _listed(list(map(str, value)))
+    return [] if value is None else _listed(str(value).lower() if isinstance(value, bool) else str(value))

@@ -16,6 +16,7 @@ from streamgen.run.saved import saved_answers
 from streamgen.state.checkpoint import CURRENT
 from streamgen.state.folder import socket_address, socket_of
 from streamgen.state.saved import SavedState
+from streamgen.text import valid_text
 
 _MSGPACK = {"Content-Type": "application/msgpack", "Accept": "application/msgpack"}
 _TIMEOUT = 300  # seconds; a refit waits its turn
@@ -49,7 +50,7 @@ class Client(Queries):
 
     def name(self, profile: str, name: str, *, site: str | None = None) -> None:
         """Gives a profile a name that lasts; an empty one takes it away."""
-        self.ask("name", {"profile": profile, "name": name, "site": site or ""})
+        self.ask("name", {"profile": profile, "name": valid_text(name), "site": site or ""})
 
     def ignore(self, *profiles: str, undo: bool = False, site: str | None = None) -> None:
         """Takes profiles that are no audience out of every figure, the past included."""

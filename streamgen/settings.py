@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Meta
 
 from streamgen.errors import UsageError
-from streamgen.text import DAY, HOUR, MINUTE
+from streamgen.text import DAY, HOUR, MINUTE, valid_text
 
 FEWEST_SESSIONS = 15  # that teach; fewer give no model
 MAX_GOALS = 16
@@ -144,13 +144,16 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 guess = "".join(f" Did you mean {near}?" for near in get_close_matches(name, known, 1))
                 raise UsageError(f"There is no setting {key!r}.{guess}")
             merged[name] = _plain(value, many=isinstance(merged[name], tuple))
+            if not _is_valid_text(merged[name]):
+                raise _wrong(name, value, "it has bytes that are not UTF-8. In a URL, write such a byte as in %E9.")
             merged["chosen"] = sorted({*merged["chosen"], name})
         try:
             settings = msgspec.convert(merged, Settings, strict=False)
         except msgspec.ValidationError as error:
             problem, _, name = str(error).partition(" - at `$.")
             name = re.split(r"\W", name)[0]
-            raise _wrong(name, merged[name], f"{problem}. {known[name].description}") from None
+            problem = "Choose" if problem.startswith("Invalid enum") else f"{problem}."
+            raise _wrong(name, merged[name], f"{problem} {known[name].description}") from None
         _validate(settings)
         if "hierarchy" in values:
             settings = msgspec.structs.replace(settings, categories=_read_categories(settings.hierarchy))
@@ -207,6 +210,11 @@ def _plain(value: object, *, many: bool) -> object:
     if many and isinstance(value, str | list | tuple):
         return [item for item in ([value] if isinstance(value, str) else value) if item != ""]
     return value
+
+
+def _is_valid_text(value: object) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return all(valid_text(item) == item for item in items if isinstance(item, str))
 
 
 def _meaning(settings: Settings, name: str) -> object:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import msgspec
 import pytest
 
 from streamgen.cli import streamgen as group
@@ -54,7 +55,9 @@ def test_input_that_gives_no_profiles_is_explained(content, code, said, tmp_path
     [
         ("replay nowhere.log", 1, "no log at nowhere.log"),
         ("replay a.log --timeout soon", 2, "--timeout cannot be 'soon'"),
-        ("replay a.log --method best", 2, "--method"),
+        ("replay a.log --method best", 2, "--method cannot be 'best': Choose covisit"),
+        ("replay a.log --goal /caf\udce9 --state s", 2, "not UTF-8"),
+        ("replay a.log --host caf\udce9 --state s", 2, "not UTF-8"),
         ("replay a.log --mu 7", 2, "--mu"),
         ("replay a.log --generalize level:1", 2, "level:N"),
         ("replay a.log --timezone Mars/Base", 2, "IANA"),
@@ -94,6 +97,24 @@ def test_every_setting_is_a_flag_and_every_command_has_help():
     assert {flag(name) for name, _ in described()} <= flags
     for name in group.commands:
         assert f"Usage: streamgen {name}" in command(name, "--help").stdout
+
+
+def test_no_summary_of_a_command_is_cut_short():
+    assert not [line for line in command("--help").stdout.splitlines()[1:] if line.endswith("...")]
+
+
+def test_bytes_that_are_no_utf8_mean_their_percent_encoding(tmp_path):
+    log = write(tmp_path / "a.log", [view(n, "/cafX", f"192.0.2.{n}") for n in range(5)])
+    log.write_bytes(log.read_bytes().replace(b"cafX", b"caf\xe9"))
+    first = msgspec.json.decode(command("parse", log).stdout.splitlines()[0])  # which refuses a lone surrogate
+    assert first["url"] == first["page"] == "/caf%E9"
+    command("replay", log, "--state", tmp_path / "s")
+    assert asked("funnel", "/caf\udce9", "--state", tmp_path / "s")["steps"][0]["sessions"] == 5
+
+
+def test_a_terminal_that_lacks_a_letter_gets_an_escape(tmp_path):
+    log = write(tmp_path / "a.log", [view(n, "/caf%C3%A9", f"192.0.2.{n}") for n in range(5)])
+    assert "/caf\\xe9" in command("replay", log, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_shell_completion():

@@ -5,6 +5,7 @@ import html
 import pickle
 import random
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from streamgen.model.visits import Visits
 from streamgen.profiles.checkout import learned_checkout
 from streamgen.run.lists import pages_in
 from streamgen.tables.answers import TABLES
-from tests.support import STEADY
+from tests.support import ROOT, STEADY
 
 ROWS = events(traffic(4, 2, 200, STEADY))
 
@@ -139,3 +140,21 @@ def test_the_estimator_works_in_a_pipeline_and_a_search():
     assert search.best_params_ == {"sessionprofiler__max_profiles": 5} and search.best_score_ == 1
     frame = SessionProfiler().set_output(transform="pandas").fit_transform(sessions)
     assert sorted(frame.columns) == ["p1", "p2", "p3"] and doctest.testmod(estimator) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [
+        ("synthetic-garden.log.gz", "clicks"),
+        ("synthetic-garden.log.gz", "cl*"),
+        ("synthetic-garden-ga4.parquet", "clicks"),
+    ],
+)
+def test_sessions_are_read_from_the_same_files_after_a_change_of_folder(file, name, tmp_path, monkeypatch):
+    (folder := tmp_path / "a [b]").mkdir()
+    shutil.copy(ROOT / "replay_logs" / file, folder / "clicks")
+    monkeypatch.chdir(folder)
+    result = streamgen.replay(name)
+    before = result.sessions()
+    monkeypatch.chdir(tmp_path)
+    assert result.sessions().equals(before)

@@ -20,7 +20,7 @@ from streamgen.parsing.agents import device_of
 from streamgen.records.traits import DEVICES
 from streamgen.report.profiles_view import show_profiles
 from tests.scenes import DESKTOP, PHONE, SEARCH, in_order, people, session, somebody
-from tests.support import STEADY, asked, command, daemon, replayed, write
+from tests.support import ROOT, STEADY, asked, command, daemon, replayed, write
 
 VEGETABLES, ROSES, HOUSEPLANTS, VISIT, TOOLS = (interest.pages[:6] for interest in STEADY[:5])
 ORDER = "POST /order 303"
@@ -163,6 +163,14 @@ def test_segments_and_conditions(shop):
 )
 def test_a_mistake_gets_one_plain_message(words, said, shop):
     assert said in command(*words, "--state", shop, code=1).stderr
+
+
+def test_events_can_leave_a_profile_out():
+    client = streamgen.replay(ROOT / "replay_logs/synthetic-garden.log.gz")
+    events = client.events()
+    one = events[0]["profile"]
+    assert client.events(where=f"profile!={one}") == [event for event in events if event["profile"] != one]
+    assert client.events(where=f"profile={one}") == [event for event in events if event["profile"] == one]
 
 
 def test_an_answer_says_what_a_condition_cannot_do(shop):

@@ -1,6 +1,7 @@
 """The `streamgen` command. Each command imports what it needs when it runs, so that queries start fast."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -48,6 +49,8 @@ def streamgen() -> None:
 
 def main() -> None:
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal whose encoding lacks a page's letters
     logger = logging.getLogger("streamgen")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

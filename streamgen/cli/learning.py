@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from streamgen.cli import options
-from streamgen.cli.options import json_option, logs_argument, setting_options, state_option
+from streamgen.cli.options import json_option, logs_argument, output_option, setting_options, state_option
 from streamgen.cli.tuning import tune_for_reading
 from streamgen.queries.answers import why_no_profiles
 from streamgen.report import answers_view, files, profiles_view
@@ -25,14 +25,14 @@ def _refuse_tables(logs: list[str], settings: Settings, command: str) -> None:
 @click.command()
 @logs_argument
 @state_option("Carry on from this folder, and save to it. Without it nothing is kept.")
-@click.option("-o", "--output", "outputs", multiple=True, metavar="FILE", help="Write .html, .json or .csv.")
+@output_option("Write .html, .json or .csv.", many=True)
 @options.site_option
 @json_option
 @setting_options(*options.LEARNING_SETTINGS, "sessions", *options.CLUSTER_SETTINGS)
 def replay(
     logs: tuple[str, ...], state: Path | None, outputs: tuple[str, ...], site: str | None, as_json: bool, **given: Any
 ) -> None:
-    """Learn from finished logs or tables of clicks, and print the profiles.
+    """Learn from finished logs or tables, and print the profiles.
 
     A LOG is a file, plain or compressed, a folder, a glob, a URL such as s3://..., or - for standard input.
     A table, such as a GA4 export, is CSV, TSV, Parquet or JSON.
@@ -76,7 +76,7 @@ def tail(logs: tuple[str, ...], state: Path, **given: Any) -> None:
 @click.command()
 @logs_argument
 @state_option("The folder whose model labels the sessions.", required=True)
-@click.option("-o", "--output", metavar="FILE", help="Write .jsonl, .csv or .parquet instead of printing.")
+@output_option("Write .jsonl, .csv or .parquet instead of printing.")
 @click.option("--with-client", is_flag=True, help="Add each session's client address and visitor, and show rare ids.")
 @options.site_option
 @setting_options(*options.READING_SETTINGS, *options.CLUSTER_SETTINGS)
@@ -121,7 +121,7 @@ def parse(logs: tuple[str, ...], state: Path | None, **given: Any) -> None:
 
 @click.command()
 @logs_argument
-@click.option("-o", "--output", metavar="FILE", help="Sweep, and draw the figures as .png, .svg or .pdf.")
+@output_option("Sweep, and draw the figures as .png, .svg or .pdf.")
 @click.option("--sweep", is_flag=True, help="Also sweep over mu and the sample size.")
 @json_option
 @setting_options(*options.LEARNING_SETTINGS)

@@ -32,6 +32,11 @@ def state_option(description: str, *, required: bool = False) -> Callable[[Comma
     return click.option("--state", type=kind, metavar="DIR", required=required, help=description)
 
 
+def output_option(description: str, *, many: bool = False) -> Callable[[Command], Command]:
+    name, kind = "outputs" if many else "output", click.Path(readable=False)
+    return click.option("-o", "--output", name, type=kind, multiple=many, metavar="FILE", help=description)
+
+
 def setting_options(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         defaults = Settings()

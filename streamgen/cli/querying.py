@@ -12,7 +12,7 @@ import msgspec
 
 from streamgen.asking import visit_of
 from streamgen.cli.asking import condition_options, query, scope_options, tell
-from streamgen.cli.options import Command, json_option, print_json, warn
+from streamgen.cli.options import Command, json_option, output_option, print_json, warn
 from streamgen.client import Client
 from streamgen.queries.answers import Parameters, why_no_profiles
 from streamgen.queries.requests import Json, question_of
@@ -62,7 +62,7 @@ def compare(source: Client, as_json: bool, **given: Any) -> None:
 @click.argument("step", nargs=-1, required=True, metavar="STEP...")
 @scope_options
 def funnel(source: Client, as_json: bool, **given: Any) -> None:
-    """Show how many sessions took these steps in order, and where each profile drops out.
+    """Count who took these steps in order, and where they drop out.
 
     A STEP is a page or a pattern, or an action: streamgen funnel /cart /checkout 'POST /order 303'
     """
@@ -80,7 +80,7 @@ def page(source: Client, as_json: bool, **given: Any) -> None:
 @query
 @click.option("--limit", type=click.IntRange(0), help="How many, or 0 for all. Default: 20, or all with -o.")
 @click.option("--automated", is_flag=True, help="The sessions that were taken for robots'.")
-@click.option("-o", "--output", metavar="FILE", help="Write .jsonl, .csv or .parquet instead of printing.")
+@output_option("Write .jsonl, .csv or .parquet instead of printing.")
 @scope_options
 def visits(source: Client, limit: int | None, output: str | None, as_json: bool, **given: Any) -> None:
     """Print some stored sessions, as assign would."""
@@ -129,7 +129,7 @@ def events(source: Client, follow: bool, as_json: bool, **scope: Any) -> None:
 @query
 @scope_options
 def urls(source: Client, as_json: bool, **scope: Any) -> None:
-    """Show which URLs fold into which, and which were taken for no pages."""
+    """Show which URLs fold into which, and which are no pages."""
     answer = source.ask("urls", **scope)
     if as_json:
         print_json([answer])
@@ -180,14 +180,7 @@ def _warn_of_no_model(source: Client, site: str | None) -> None:
 
 
 @query
-@click.option(
-    "-o",
-    "--output",
-    "outputs",
-    multiple=True,
-    metavar="FILE",
-    help=".html, .json or .csv. Default: report.html.",
-)
+@output_option(".html, .json or .csv. Default: report.html.", many=True)
 @click.option("--listen", metavar="HOST:PORT", help="Serve the live page instead, which can be asked more.")
 @scope_options
 def report(source: Client, outputs: tuple[str, ...], listen: str | None, as_json: bool, **scope: Any) -> None:

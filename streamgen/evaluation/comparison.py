@@ -111,8 +111,10 @@ class _Bench:
         yield self._clustered(whole, settings) | {"generalize": "none"}
         for level in _LEVELS:
             yield self._clustered(whole.to_level(level), settings) | {"generalize": f"level:{level}"}
-        for fraction in _FRACTIONS:
-            size, began = max(round(fraction * len(self._visits)), FEWEST_SESSIONS), time.perf_counter()
+        # On a small log, several fractions come to the least size. The largest of them stands for it.
+        fractions = {max(round(fraction * len(self._visits)), FEWEST_SESSIONS): fraction for fraction in _FRACTIONS}
+        for size, fraction in fractions.items():
+            began = time.perf_counter()
             sample = self._visits.take(self._corpus.stratified(size, seconds(settings.frame), self._rng))
             supports = usage(sample, np.ones(size), Generalization.keeping(sample.urls, self._hierarchy), settings)
             estimating = time.perf_counter() - began

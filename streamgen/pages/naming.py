@@ -90,8 +90,7 @@ def _is_plain_folder(folder: str) -> bool:
 
 def _decoded(text: str) -> str:
     """Bytes that are no UTF-8 stay percent-encoded, so that different pages stay different."""
-    text = unquote(text, errors="surrogateescape")
-    return printable(re.sub("[\udc80-\udcff]", lambda match: f"%{ord(match[0]) & 255:02X}", text))
+    return printable(unquote(text, errors="surrogateescape"))
 
 
 def same_site(host: str, other: str) -> bool:

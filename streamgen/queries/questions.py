@@ -51,10 +51,13 @@ class Questions:
 
 def _events(overview: Overview, conditions: tuple[str, ...]) -> Json:
     selected = overview.selected
-    wanted = [value for key, is_negated, value in map(Condition.of, conditions) if key == "profile" and not is_negated]
-    keys = {selected.ids[label_of(key, selected)] for key in wanted if key != requests.NO_PROFILE}
-    answer: Json = {"events": [event for event in overview.told if not wanted or event["profile"] in keys]}
-    if len(wanted) < len(conditions):
+    on_profiles = [condition for condition in map(Condition.of, conditions) if condition.key == "profile"]
+    ids = [*selected.ids, requests.NO_PROFILE]  # by label
+    wanted = {ids[label_of(value, selected)] for _, is_negated, value in on_profiles if not is_negated}
+    unwanted = {ids[label_of(value, selected)] for _, is_negated, value in on_profiles if is_negated}
+    kept = (wanted or {event["profile"] for event in overview.told}) - unwanted
+    answer: Json = {"events": [event for event in overview.told if event["profile"] in kept]}
+    if len(on_profiles) < len(conditions):
         answer["losses"] = [*selected.losses, "Changes are found in all sessions, so only profile= narrows them."]
     return answer
 

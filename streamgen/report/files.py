@@ -16,6 +16,7 @@ import msgspec
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.queries.requests import SEGMENTS, Json
 from streamgen.report.page import page
+from streamgen.text import valid_text
 
 RESULT_TYPES = (".html", ".json", ".csv")
 SESSION_TYPES = (".jsonl", ".json", ".csv", ".parquet")
@@ -89,7 +90,7 @@ def write_result(report: Json, target: str) -> None:
     if kind == ".html":
         content = page(report).encode()
     elif kind == ".json":
-        content = msgspec.json.encode({key: value for key, value in report.items() if key not in _FOR_THE_PAGE}) + b"\n"
+        content = json_lines([{key: value for key, value in report.items() if key not in _FOR_THE_PAGE}])
     else:
         content = _profiles_csv(report["profiles"])
     with created(target) as file:
@@ -101,7 +102,8 @@ def json_lines(rows: Sequence[object]) -> bytes:
     try:
         lines = msgspec.json.Encoder().encode_lines(rows)
     except UnicodeEncodeError:  # bytes of a log that are no UTF-8
-        return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in msgspec.to_builtins(rows)).encode()
+        texts = (json.dumps(row, separators=(",", ":"), ensure_ascii=False) for row in msgspec.to_builtins(rows))
+        lines = "".join(f"{valid_text(text)}\n" for text in texts).encode(errors="replace")
     if lines.isascii() and b"\x7f" not in lines:
         return lines
     return _BEYOND_PRINTABLE_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], lines.decode()).encode()

@@ -31,9 +31,10 @@ def lines_sentence(result: Json) -> str:
 def sessions_sentence(result: Json) -> str:
     sessions = result["sessions"]
     total = sessions["closed"] + sessions["open"]
+    still_open = "1 is still open" if sessions["open"] == 1 else f"{sessions['open']:,} are still open"
+    robots = "1 behaves like a robot" if sessions["automated"] == 1 else f"{sessions['automated']:,} behave like robots"
     return (
-        f"{result['views']:,} page views in {total:,} sessions, of which {sessions['open']:,} are still open "
-        f"and {sessions['automated']:,} behave like robots."
+        f"{counted(result['views'], 'page view')} in {counted(total, 'session')}, of which {still_open} and {robots}."
     )
 
 

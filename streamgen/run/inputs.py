@@ -13,7 +13,7 @@ from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME
 from streamgen.run.logs import Logs, Progress, Timed, ahead, told_once, unreadable
 from streamgen.settings import Settings
-from streamgen.sources.discovery import logs_named
+from streamgen.sources.discovery import anchored, logs_named
 from streamgen.sources.identity import Marks
 from streamgen.sources.reading import open_raw
 from streamgen.tables.layout import Layout, layout_of
@@ -126,6 +126,10 @@ class Inputs:
         if not (layout := layout_of(self._copy.name, self._chosen)):
             raise UsageError(f"{label} has no column {self._chosen[0]}. If it is a log, give --column ''.")
         self.tables = [File(self._copy.name, layout, label)]
+
+    def anchor(self) -> None:
+        """Lets them be read again from another working folder."""
+        self.names = list(map(anchored, self.names))
 
     @property
     def can_be_read_again(self) -> bool:

@@ -27,6 +27,13 @@ def expand(name: str) -> list[str]:
     return [path for path in files if path == name or not _OF_A_STATE.fullmatch(os.path.basename(path))]
 
 
+def anchored(name: str) -> str:
+    """The same path or glob, in a form that still holds after a change of the working folder."""
+    if name == "-" or "://" in name or os.path.isabs(name):
+        return name
+    return os.path.join(os.getcwd() if os.path.exists(name) else glob.escape(os.getcwd()), name)
+
+
 def logs_named(names: Iterable[str]) -> list[str]:
     files: list[str] = []
     for name in names:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamgen.errors import StreamgenError
+from streamgen.sources.discovery import anchored
 from streamgen.sources.reading import open_raw
 from streamgen.tables import nesting
 from streamgen.tables.layout import DELIMITED, PARQUET, Layout, flattened, objects_in, text_of
@@ -111,7 +112,7 @@ def _from_pandas(frame: Any) -> Arrow:
 class File(Table):
     def __init__(self, name: str, layout: Layout, label: str = "") -> None:
         super().__init__(label or name, layout.kind)
-        self._name, self._layout = name, layout
+        self._name, self._layout = anchored(name), layout
         self.size = os.path.getsize(name) if os.path.isfile(name) else 0
 
     def _tables(self, wanted: list[str] | None, repetitive: list[str]) -> Iterator[Arrow]:
