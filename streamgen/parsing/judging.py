@@ -4,7 +4,8 @@ import re
 import zlib
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple
+
+import msgspec
 
 from streamgen.pages import kinds
 from streamgen.pages.masking import masked_host
@@ -22,13 +23,14 @@ _ASSET_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "javascript",
 _DATA_TYPES = ("json", "x-component", "event-stream", "protobuf")
 
 
-class Address(NamedTuple):
+# Structs are made much faster than named tuples, and a site can have millions of URLs.
+class Address(msgspec.Struct, frozen=True, gc=False):
     host: str
     path: str
     query: str
 
 
-class Target(NamedTuple):
+class Target(msgspec.Struct, frozen=True, gc=False):
     outcome: int
     signals: int = 0
     page: str = ""
@@ -82,8 +84,8 @@ class TargetJudge:
         return not self._hosts or any(same_site(host, wanted) or fnmatchcase(host, wanted) for wanted in self._hosts)
 
     def _judge(self, address: Address) -> Target:
-        host, path, query = address
-        if not self.wants(host):
+        host, path, query = address.host, address.path, address.query
+        if self._hosts and not self.wants(host):
             return Target(hits.FILTER)
         page, site = self._namer.page(host, path, query), host.removeprefix("www.")
         if self._forced and self._forced.match(page):
@@ -119,7 +121,7 @@ class TargetJudge:
         method = method.upper()
         if method not in METHODS or not self.wants(address.host):
             return ""
-        page = self._namer.page(*address)
+        page = self._namer.page(address.host, address.path, address.query)
         name = f"{method} {page} {status}"
         is_goal = (self._goals and self._goals.match(page)) or self.action_signals(name)
         return name if is_goal or not self._is_left_out(page) else ""

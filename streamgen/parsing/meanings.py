@@ -138,18 +138,20 @@ class Interpreter:
         if not lines.host and not in_target.any() and (lines.spans[rows, fields.HOST, 0] < 0).all():
             hosts = _hosts_of_assets(lines, rows, self._judge)
         else:
-            hosts = Counter(host for host, _, _ in _addresses(lines, rows) if host and self._judge.wants(host))
+            hosts = Counter(to.host for to in _addresses(lines, rows) if to.host and self._judge.wants(to.host))
         self.settings = self.settings.at_home(max(hosts, key=hosts.__getitem__, default=""))
         self._judge = TargetJudge(self.settings)
         return bool(self.settings.home)
 
     def _judge_targets(self, lines: Lines, rows: Array) -> Iterable[Row]:
         named, hosts = self._named, dict[str, tuple[int, int]]()
-        for outcome, signals, page, leads_to, host in map(self._judge.judge, _addresses(lines, rows)):
+        for target in map(self._judge.judge, _addresses(lines, rows)):
+            host, page = target.host, target.page
             if host not in hosts:
                 hosts[host] = named(host), named(site_key(host, self.settings))
-            signals |= flags.HOST_IS_LOGGED if host else 0
-            yield outcome, signals, named(page), named(leads_to), *hosts[host], families(page)
+            signals = target.signals | flags.HOST_IS_LOGGED if host else target.signals
+            host_id, site_id = hosts[host]
+            yield target.outcome, signals, named(page), named(target.leads_to), host_id, site_id, families(page)
 
     def _judge_agents(self, lines: Lines, rows: Array) -> Iterable[Row]:
         for agent in lines.texts(rows, fields.AGENT):

@@ -115,9 +115,10 @@ class Meanings:
             return hits.MALFORMED
         if not judge.wants(address.host):
             return hits.FILTER
-        outcome, signals, page, _, host = judge.judge(address)
+        judged = judge.judge(address)
+        outcome, page, host = judged.outcome, judged.page, judged.host
         # A table's views were reported by a script, which says as much for a browser as its assets would.
-        signals = signals & flags.REACHES_GOAL | flags.IS_NAVIGATION | flags.READS_CONTENT | flags.RUNS_SCRIPTS
+        signals = judged.signals & flags.REACHES_GOAL | flags.IS_NAVIGATION | flags.READS_CONTENT | flags.RUNS_SCRIPTS
         signals |= flags.HOST_IS_LOGGED if host else 0
         tag = Tag.in_query(address.query).name if address.query else ""
         site = site_id(site_key(host, self.settings))
