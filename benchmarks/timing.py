@@ -8,14 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 STREAMGEN = [sys.executable, "-m", "streamgen"]
-# A child starts from its parent's peak memory, so a small process in between does the measuring.
-_MEASURE = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-code = subprocess.run(sys.argv[2:]).returncode
-open(sys.argv[1], "w").write(f"{time.perf_counter() - began} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}")
-sys.exit(code)
-"""
+_MEASURE = Path(__file__).with_name("measure.py")
 
 
 class Cost(NamedTuple):
@@ -31,7 +24,7 @@ def cost(command: list[object], runs: int = 2, stdin: Path | None = None) -> Cos
     costs = []
     for _ in range(runs):
         with tempfile.NamedTemporaryFile("r") as note, open(stdin or "/dev/null", "rb") as source:
-            words = [sys.executable, "-c", _MEASURE, note.name, *map(str, command)]
+            words = [sys.executable, "-P", _MEASURE, note.name, *map(str, command)]
             done = subprocess.run(words, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
             if done.returncode:
                 raise SystemExit(f"{command} failed: {done.stderr.decode()}")

@@ -99,7 +99,7 @@ def replay(
     Every site is learned. The result is about the busiest, unless `site` names another.
     """
     with Run(Path(state) if state else None, settings) as run:
-        inputs = Inputs(logs, run.settings)
+        inputs = logs if isinstance(logs, Inputs) else Inputs(logs, run.settings)
         if _on_cluster(run.settings):
             from streamgen.run.distributed.jobs import replay_on_cluster
 

@@ -5,6 +5,7 @@ They check no bounds unless NUMBA_BOUNDSCHECK=1.
 """
 
 import logging
+import mmap
 import os
 import re
 import zlib
@@ -24,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = str(Path(__file__).parent.parent)
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _IMPORT = re.compile(r"\nfrom (streamgen[\w.]*) import (\([^)]*|.*)")
+_has_announced = mmap.mmap(-1, 1)  # a flag that is shared with any forked process
 
 
 @cache
@@ -73,6 +75,8 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls."""
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    # numba would search every installed package for extensions to itself, and load them. Kernels use none.
+    dispatcher._compilation_chain_init_hook = lambda: None
     with suppress(RuntimeError):  # numba found no folder that it may write its cache to
         dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
@@ -88,11 +92,12 @@ def called(function: Function) -> Function:
     return cast(Function, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
-@cache
 def _announce() -> None:
-    logging.getLogger("streamgen").info(
-        "Compiling for this machine. That takes some seconds, and is kept for next time."
-    )
+    if not _has_announced[0]:
+        _has_announced[0] = True
+        logging.getLogger("streamgen").info(
+            "Compiling for this machine. That takes some seconds, and is kept for next time."
+        )
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

@@ -41,10 +41,13 @@ def replay(
     for output in outputs:
         files.check_target(output, files.RESULT_TYPES)
     tune_for_reading()
-    from streamgen import api
+    from streamgen.run.inputs import Inputs
+
+    inputs = logs if state else Inputs.begun(logs, Settings().changed(settings))
+    from streamgen import api  # which takes a while, during which the logs can be read
 
     with options.progress_bar() as progress:
-        result = api.replay(logs, state, site=site or "", progress=progress, **settings)
+        result = api.replay(inputs, state, site=site or "", progress=progress, **settings)
     for output in outputs:
         result.write(output)
     summary = result.summary()

@@ -15,13 +15,12 @@ import msgspec
 
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.queries.requests import SEGMENTS, Json
-from streamgen.report.page import page
 from streamgen.text import valid_text
 
 RESULT_TYPES = (".html", ".json", ".csv")
 SESSION_TYPES = (".jsonl", ".json", ".csv", ".parquet")
 _FOR_THE_PAGE = ("urls", "explored")
-_BEYOND_PRINTABLE_ASCII = re.compile("[\\x7f-\\U0010ffff]+")
+_BEYOND_PRINTABLE_ASCII = re.compile(r"[^\x00-\x7e]+")
 _LIKE_A_FORMULA = re.compile(r'"\s*[=+@-]')  # the start of a quoted cell
 
 
@@ -88,6 +87,8 @@ def write_result(report: Json, target: str) -> None:
     """`report` is the answer to `/v1/report`."""
     kind = Path(target).suffix.lower()
     if kind == ".html":
+        from streamgen.report.page import page  # slow to import
+
         content = page(report).encode()
     elif kind == ".json":
         content = json_lines([{key: value for key, value in report.items() if key not in _FOR_THE_PAGE}])

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME
+from streamgen.run.head_start import HeadStart, can_start
 from streamgen.run.logs import Logs, Progress, Timed, ahead, told_once, unreadable
 from streamgen.settings import Settings
 from streamgen.sources.discovery import anchored, logs_named
@@ -61,6 +62,7 @@ class Inputs:
     def __init__(self, given: Given, settings: Settings) -> None:
         self.names: list[str] = []
         self.tables: list[Table] = []
+        self.head_start: HeadStart | None = None
         self._passed_over: list[str] = []
         self._chosen = [name for names in chosen_columns(settings.column).values() for name in names]
         is_one = isinstance(given, str | os.PathLike | dict) or _is_frame(given) or not isinstance(given, Iterable)
@@ -126,6 +128,14 @@ class Inputs:
         if not (layout := layout_of(self._copy.name, self._chosen)):
             raise UsageError(f"{label} has no column {self._chosen[0]}. If it is a log, give --column ''.")
         self.tables = [File(self._copy.name, layout, label)]
+
+    @classmethod
+    def begun(cls, names: Iterable[str], settings: Settings) -> "Inputs":
+        """For a command's replay without a state. Where it can, reading begins now."""
+        inputs = cls(names, settings)
+        if not inputs.tables and not settings.workers and not settings.scheduler and can_start(inputs.names):
+            inputs.head_start = HeadStart(inputs.names, settings)
+        return inputs
 
     def anchor(self) -> None:
         """Lets them be read again from another working folder."""

@@ -123,8 +123,11 @@ class Logs:
         self.left_at = NO_TIME
 
     def batches(self, progress: Progress | None = None) -> Iterator[Timed]:
+        return ahead(self.batches_on_this_thread(progress))
+
+    def batches_on_this_thread(self, progress: Progress | None = None) -> Iterator[Timed]:
         first_unread = ""
-        for batch, clock in ahead(self._read(progress)):
+        for batch, clock in self._read(progress):
             self.read += int(batch.outcomes.sum())
             first_unread = first_unread or batch.first_unread
             yield batch, clock

@@ -9,7 +9,9 @@ from streamgen.site.policy import Occasion
 
 def replay(run: Run, inputs: Inputs, progress: Progress | None = None) -> Answers:
     engine = run.engine
-    source = inputs.source(run.settings, engine.secret, run.marks if run.folder else None)
+    if inputs.head_start:
+        engine.secret = inputs.head_start.secret
+    source = inputs.head_start or inputs.source(run.settings, engine.secret, run.marks if run.folder else None)
     for number, (batch, clock) in enumerate(source.batches(progress)):
         if not number:
             engine.stream.clock.resume(source.left_at)

@@ -1,0 +1,87 @@
+"""The process that reads a command's logs: what it sends, and how it ends."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import streamgen
+from streamgen.parsing.judgements import CAPACITY
+from tests.support import ROOT, STREAMGEN, asked, command, eventually, view, write
+
+_SENDS_ARRAYS = """
+import random
+import numpy as np
+from streamgen.run import forking
+
+forking._RING = 10_000
+rng = random.Random(3)
+sizes = [rng.choice([0, 1, 100, 600, 1200, 5000]) for _ in range(3000)]  # the last is larger than the ring
+
+def work(send):
+    for number, size in enumerate(sizes):
+        send((number, np.arange(size) + number))
+    raise KeyError("the end")
+
+received = []
+try:
+    for message in forking.Forked(work).messages():
+        received.append(message)
+except KeyError as error:
+    assert "in work" in error.__notes__[0]
+    assert [number for number, _ in received] == list(range(len(sizes)))
+    assert all(array.flags.writeable for _, array in received)
+    assert all(np.array_equal(array, np.arange(sizes[number]) + number) for number, array in received)
+    print("whole")
+"""
+
+
+def test_messages_of_any_size_arrive_whole_and_in_order_and_then_the_error():
+    done = subprocess.run([sys.executable, "-c", _SENDS_ARRAYS], capture_output=True, text=True, timeout=60)
+    assert done.stdout == "whole\n", done.stderr
+
+
+def test_the_command_answers_as_python_does_in_one_process():
+    log = ROOT / "replay_logs/synthetic-garden.log.gz"
+    goal = "POST /order 303"
+    assert asked("replay", log, "--goal", goal) == json.loads(json.dumps(streamgen.replay(log, goal=goal).summary()))
+
+
+def test_pages_keep_their_names_when_the_reader_starts_a_new_table(tmp_path):
+    count = CAPACITY * 3 // 2
+    log = write(
+        tmp_path / "a.log", [view(n, f"/item/x{n:x}", f"10.0.{n // 5 % 250}.{n // 1250}") for n in range(count)]
+    )
+    command("replay", log, "--sessions", tmp_path / "forked.jsonl")
+    streamgen.replay(log, sessions=tmp_path / "plain.jsonl")
+    forked, plain = ((tmp_path / name).read_text().splitlines() for name in ("forked.jsonl", "plain.jsonl"))
+    assert len(plain) > count // 6 and sorted(forked) == sorted(plain)
+
+
+@pytest.fixture
+def waiting():
+    """A replay that waits on standard input, and its reader's process id."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*STREAMGEN, "replay", "-"], text=True, **pipes) as process:
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+        eventually(lambda: children.read_text())
+        yield process, int(children.read_text())
+        process.kill()
+
+
+def test_a_reader_that_is_killed_gives_an_error_and_no_result(waiting):
+    process, reader = waiting
+    os.kill(reader, signal.SIGKILL)
+    assert process.wait(60) == 1
+    assert not process.stdout.read() and "reads the logs was killed" in process.stderr.read()
+
+
+def test_the_reader_does_not_outlive_the_command(waiting):
+    process, _ = waiting
+    process.kill()
+    os.set_blocking(process.stdout.fileno(), False)
+    eventually(lambda: process.stdout.buffer.raw.read(1) == b"")  # which comes once nobody holds the pipe
