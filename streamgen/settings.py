@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Meta
 
 from streamgen.errors import UsageError
-from streamgen.text import DAY, HOUR, MINUTE, valid_text
+from streamgen.text import DAY, HOUR, MINUTE, RAW_BYTE
 
 FEWEST_SESSIONS = 15  # that teach; fewer give no model
 MAX_GOALS = 16
@@ -144,8 +144,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 guess = "".join(f" Did you mean {near}?" for near in get_close_matches(name, known, 1))
                 raise UsageError(f"There is no setting {key!r}.{guess}")
             merged[name] = _plain(value, many=isinstance(merged[name], tuple))
-            if not _is_valid_text(merged[name]):
-                raise _wrong(name, value, "it has bytes that are not UTF-8. In a URL, write such a byte as in %E9.")
+            if invalid := _invalid_text(merged[name]):
+                raise _wrong(name, invalid, "it has bytes that are not UTF-8. In a URL, write such a byte as in %E9.")
             merged["chosen"] = sorted({*merged["chosen"], name})
         try:
             settings = msgspec.convert(merged, Settings, strict=False)
@@ -212,9 +212,9 @@ def _plain(value: object, *, many: bool) -> object:
     return value
 
 
-def _is_valid_text(value: object) -> bool:
+def _invalid_text(value: object) -> str:
     items = value if isinstance(value, list) else [value]
-    return all(valid_text(item) == item for item in items if isinstance(item, str))
+    return next((item for item in items if isinstance(item, str) and RAW_BYTE.search(item)), "")
 
 
 def _meaning(settings: Settings, name: str) -> object:

@@ -7,7 +7,7 @@ MINUTE = 60
 HOUR = 3600
 DAY = 86_400
 
-_RAW_BYTE = re.compile("[\\udc80-\\udcff]")  # how Python holds a byte that is no UTF-8
+RAW_BYTE = re.compile("[\\udc80-\\udcff]")  # how Python holds a byte that is no UTF-8
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # All that is shown of a line whose format is unknown: timestamps, punctuation, and the words of logs themselves.
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
@@ -39,7 +39,7 @@ def counted(count: int, noun: str) -> str:
 
 def valid_text(text: str) -> str:
     """Percent-encodes the bytes that were no UTF-8, as a URL would have them."""
-    return _RAW_BYTE.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", text)
+    return RAW_BYTE.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", text)
 
 
 def printable(text: str) -> str:
@@ -48,7 +48,7 @@ def printable(text: str) -> str:
 
 
 def _percent_encoded(match: re.Match[str]) -> str:
-    if _RAW_BYTE.match(match[0]):
+    if RAW_BYTE.match(match[0]):
         return valid_text(match[0])
     return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogatepass"))
 

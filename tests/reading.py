@@ -25,9 +25,9 @@ def requests(text, dialect=None, **settings):
     found = []
     for time, code, quirks, *texts in zip(*numbers, *(lines.texts(rows, role) for role in wanted), strict=True):
         client, method, host, target, query, agent, referrer = texts
-        host, path, query = address_of(host, target or "", query, bool(quirks & fields.HOST_IN_TARGET))
-        url, referrer = "?".join(filter(None, [path, query])), referrer and split_target(referrer)[0]
-        found.append((Request(time, client, url, agent, referrer, code, method), host))
+        address = address_of(host, target or "", query, bool(quirks & fields.HOST_IN_TARGET))
+        url, referrer = "?".join(filter(None, [address.path, address.query])), referrer and split_target(referrer)[0]
+        found.append((Request(time, client, url, agent, referrer, code, method), address.host))
     return found
 
 

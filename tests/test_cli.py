@@ -10,7 +10,7 @@ import pytest
 
 from streamgen.cli import streamgen as group
 from streamgen.settings import described, flag
-from tests.support import STREAMGEN, asked, command, view, write
+from tests.support import STREAMGEN, append, asked, command, daemon, stop, view, write
 
 
 def test_replay_prints_a_table_and_accounts_for_every_line(garden_log):
@@ -110,6 +110,37 @@ def test_bytes_that_are_no_utf8_mean_their_percent_encoding(tmp_path):
     assert first["url"] == first["page"] == "/caf%E9"
     command("replay", log, "--state", tmp_path / "s")
     assert asked("funnel", "/caf\udce9", "--state", tmp_path / "s")["steps"][0]["sessions"] == 5
+
+
+def test_a_log_whose_name_is_no_utf8_is_followed_through_a_rotation(tmp_path):
+    log, state = write(tmp_path / "caf\udce9.log", [view(0)]), tmp_path / "s"
+    command("replay", log, "--state", state)
+    append(log, [view(10, "/b")])
+    log.rename(f"{log}.1")
+    write(log, [view(20, "/c")])
+    (tmp_path / "\udcff.gz").write_bytes(b"\x1f\x8b\x08 cut")
+    result = asked("replay", log, tmp_path / "\udcff.gz", "--state", state)
+    assert result["lines"]["read"] == 3 and any("%FF.gz is truncated" in text for text in result["warnings"])
+    with daemon(log, state) as client:
+        assert f"{tmp_path}/caf%E9.log" in [file["path"] for file in client.status()["files"]]
+        stop(client)
+
+
+@pytest.mark.parametrize(
+    ("words", "code"), [("a.log >&-", 0), ("a.log 2>&-", 0), ("a.log <&- >&- 2>&-", 0), ("- <&-", 1)]
+)
+def test_a_closed_stream_is_not_taken_for_a_file(words, code, tmp_path):
+    write(tmp_path / "a.log", [view(0)])
+    line = f"{sys.executable} -m streamgen replay --state s {words}"
+    done = subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == code and "Traceback" not in done.stderr
+    assert (tmp_path / "s/state.msgpack").exists() == (code == 0)
+
+
+def test_a_full_disk_names_the_sessions_file(garden_log):
+    assert (
+        "Cannot write sessions to /dev/full" in command("replay", garden_log, "--sessions", "/dev/full", code=1).stderr
+    )
 
 
 def test_a_terminal_that_lacks_a_letter_gets_an_escape(tmp_path):

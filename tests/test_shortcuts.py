@@ -47,10 +47,14 @@ def test_profiles_are_matched_as_well_as_they_can_be():
         assert np.isclose(sum(scores[pair] for pair in pairs), scores[linear_sum_assignment(scores, True)].sum())
 
 
-@given(st.lists(st.text(st.characters(exclude_categories=())), min_size=1))
+@given(st.lists(st.text(st.characters(exclude_categories=("Cs",))), min_size=1))
 def test_json_lines_are_those_of_the_standard_library(texts):
     rows = [{"text": text} for text in texts]
     assert json_lines(rows).decode("ascii") == "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
+
+
+def test_json_lines_have_no_lone_surrogate():
+    assert json_lines([{"text": "caf\udce9 \ud800 é"}]) == b'{"text":"caf%E9 ? \\u00e9"}\n'
 
 
 def test_birch_grows_the_same_tree_without_its_checks():

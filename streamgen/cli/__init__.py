@@ -47,10 +47,19 @@ def streamgen() -> None:
     """
 
 
-def main() -> None:
-    tune_process()
+def _prepare_streams() -> None:
+    """One that was closed at the start gets a stand-in, or the next file that is opened would take its number."""
+    if sys.stdin is None:
+        os.open(os.devnull, os.O_WRONLY)  # so that reading it still fails
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal whose encoding lacks a page's letters
+
+
+def main() -> None:
+    tune_process()
+    _prepare_streams()
     logger = logging.getLogger("streamgen")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

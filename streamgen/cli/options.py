@@ -90,6 +90,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
                 stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
             )
             bars[0].add_task("Reading", total=total or None)
+            bars[0].console.show_cursor()  # which would stay hidden if the command were killed
         for bar in bars:
             bar.update(bar.task_ids[0], completed=done)
 

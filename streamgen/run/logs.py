@@ -70,7 +70,7 @@ def file_warning(name: str, damage: str, mark: Mark | None, *, too_old: bool = F
     if too_old:
         return f"{name} was passed over: a state remembers {MAX_MARKS:,} logs, and this one is older than those."
     if damage:
-        return f"{name} is truncated or damaged, so only its start was read ({damage})."
+        return f"{name} is truncated or damaged, so it was read only up to the damage ({damage})."
     unread = mark and mark.place.offset and not mark.understood
     return f"No line of {name} could be read as an access log." if unread else ""
 
@@ -96,7 +96,7 @@ def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) 
         return
     if first_unread:
         raise StreamgenError(
-            f"No line could be read as an access log. The first is:\n  {first_unread}\n"
+            f"No line could be read as an access log. The first, with its words masked, is:\n  {first_unread}\n"
             "If it is one, give its format with --log-format, or for JSON its keys with --json-field."
         )
     if warnings:

@@ -27,7 +27,7 @@ from streamgen.sources.saved import marks_at, position_of
 from streamgen.state import checkpoint, saving, schema
 from streamgen.state.folder import Lock
 from streamgen.state.saved import SavedState
-from streamgen.text import DAY, iso
+from streamgen.text import DAY, iso, valid_text
 
 _READY_PARTS = ("summary", "urls", "no_pages", "predictor")
 _PATHS = ("sessions", "geoip")  # that a state remembers
@@ -110,7 +110,12 @@ class Run:
                 for rows in labeller.knowing(own.predictor if own else None).rows(sessions, engine.names):
                     self.session_file.add(rows)
                     self.sessions_written += len(rows)
-        self.session_file.flush()
+        try:
+            self.session_file.flush()
+        except BrokenPipeError:
+            raise  # whoever reads the sessions has had enough
+        except OSError as error:
+            raise StreamgenError(f"Cannot write sessions to {self.settings.sessions}: {error.strerror}.") from None
 
     @cached_property
     def publication(self) -> Publication:
@@ -138,7 +143,8 @@ class Run:
         status: dict[str, Any] = status_of(self.engine, self.publication)
         status |= {"daemon": False, "files": [], "checkpoint": self.saved_at}
         losses = [loss for noticed, loss in self.marks.losses if time.time() - noticed < _LOSS_TOLD_FOR]
-        return {**status, **more, "warnings": [*status["warnings"], *losses, *more.get("warnings", ())]}
+        warnings = [*status["warnings"], *losses, *more.get("warnings", ())]
+        return {**status, **more, "warnings": list(map(valid_text, warnings))}  # they may name files
 
     def answers(self, more_status: Mapping[str, Any]) -> Answers:
         status = self._status({**more_status, "warnings": [*self.warnings, *more_status.get("warnings", ())]})

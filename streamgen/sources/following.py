@@ -25,6 +25,7 @@ from streamgen.sources.merging import merged
 from streamgen.sources.overlaps import overlaps
 from streamgen.sources.pace import Pace
 from streamgen.sources.reading import RewrittenError
+from streamgen.text import valid_text
 
 # Seconds of quiet before a file is let go of. A server writes to a moved file until it is told to reopen.
 _DELETED_GRACE, _MOVED_GRACE = 3, 300
@@ -263,5 +264,5 @@ class Follower:
                 offset = followed.feed.mark.place.offset if followed.feed.mark else 0
                 size = offset if followed.drained and followed.feed.waits else os.fstat(reader.raw.fileno()).st_size
                 lag = size - (reader.raw.tell() if reader.compressed else offset)
-                rows.append({"path": followed.listed.path, "offset": offset, "lag": max(lag, 0)})
+                rows.append({"path": valid_text(followed.listed.path), "offset": offset, "lag": max(lag, 0)})
         return rows

@@ -4,12 +4,18 @@ These classes are the saved formats, and never change: a new format gets new one
 required. A state can remember 500,000 logs, so each is a row without field names.
 """
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from streamgen.sources.identity import Mark, Marks, Place, TableHour, packed_digest
 from streamgen.sources.traces import Traces
+from streamgen.text import RAW_BYTE, valid_text
+
+# A path may have bytes that are no UTF-8, and a saved text may not. No path has a NUL, so that marks such a byte.
+_MARKED_BYTE = re.compile("\0([0-9A-F]{2})")
 
 
 class _Log1(msgspec.Struct):
@@ -64,6 +70,18 @@ class _Position2(msgspec.Struct):
     table_hours: list[tuple[int, int, int, bytes]]  # the first and the last time, the rows, and traces of 8 bytes
 
 
+def _saved_path(path: str) -> str:
+    return RAW_BYTE.sub(lambda byte: valid_text(byte[0]).replace("%", "\0"), path)
+
+
+def _real_path(saved: str) -> str:
+    return _MARKED_BYTE.sub(lambda byte: bytes.fromhex(byte[1]).decode(errors="surrogateescape"), saved)
+
+
+def _with_paths(table: dict[str, list[str]], change: Callable[[str], str]) -> dict[str, list[str]]:
+    return {change(path): list(map(change, others)) for path, others in table.items()}
+
+
 def position_of(marks: Marks) -> Any:
     """Plain data for a checkpoint."""
     directives: dict[str, int] = {}
@@ -71,10 +89,10 @@ def position_of(marks: Marks) -> Any:
     return _Position2(
         logs,
         list(directives),
-        sorted(marks.watched),
-        marks.old_folders,
-        marks.targets,
-        marks.losses,
+        sorted(map(_saved_path, marks.watched)),
+        _with_paths(marks.old_folders, _saved_path),
+        _with_paths(marks.targets, _saved_path),
+        [(noticed, valid_text(loss)) for noticed, loss in marks.losses],
         marks.forgotten_until,
         list(marks.table_hours),
     )
@@ -87,7 +105,11 @@ def marks_at(position: Any, state_format: int) -> Marks:
     saved, marks = msgspec.convert(position, _Position2), Marks()
     for row in saved.logs:
         marks.add(_mark(row, saved.directives[row.directive]))
-    marks.watched, marks.old_folders, marks.targets = set(saved.watched), saved.old_folders, saved.targets
+    marks.watched = set(map(_real_path, saved.watched))
+    marks.old_folders, marks.targets = (
+        _with_paths(saved.old_folders, _real_path),
+        _with_paths(saved.targets, _real_path),
+    )
     marks.losses, marks.forgotten_until = saved.losses, saved.forgotten_until
     marks.table_hours = [TableHour(*hour) for hour in saved.table_hours]
     return marks
@@ -114,7 +136,7 @@ def _row(mark: Mark, directive: int) -> _Log2:
         mark.understood,
         mark.archive_size,
         mark.passed_over,
-        mark.following,
+        mark.following and _saved_path(mark.following),
         traces.size,
         traces.lines,
         traces.earliest,
@@ -142,4 +164,5 @@ def _mark(row: _Log2, directive: str) -> Mark:
         row.limit,
     )
     place = Place(row.offset, row.seam, row.clock, directive)
-    return Mark(row.head, place, traces, row.understood, row.archive_size, row.passed_over, row.following)
+    following = row.following and _real_path(row.following)
+    return Mark(row.head, place, traces, row.understood, row.archive_size, row.passed_over, following)
