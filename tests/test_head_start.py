@@ -18,9 +18,10 @@ import random
 import numpy as np
 from streamgen.run import forking
 
-forking._RING = 10_000
+forking._FIRST_RING, forking._RING = 5000, 10_000
 rng = random.Random(3)
-sizes = [rng.choice([0, 1, 100, 600, 1200, 5000]) for _ in range(3000)]  # the last is larger than the ring
+sizes = [rng.choice([0, 1, 100, 400]) for _ in range(1000)]
+sizes += [rng.choice([0, 1, 100, 600, 1200, 5000]) for _ in range(2000)]  # the last is larger than the ring
 
 def work(send):
     for number, size in enumerate(sizes):

@@ -15,7 +15,10 @@ from streamgen.errors import StreamgenError
 
 Send = Callable[[object], None]
 
-_RING = 12 << 20  # bytes; with so many unread, the child waits, and leaves its core to a fit
+# Bytes. With a ring's worth unread, the child waits. A short job is quicker with a small ring: that is less memory to
+# touch, and the child soon leaves its core to the first fit. A long job is quicker if the child seldom waits.
+_FIRST_RING, _RING = 10 << 20, 40 << 20
+_LAPS_OF_THE_FIRST = 10
 _RECEIPT = b"."
 
 
@@ -63,6 +66,7 @@ class _Sender:
 
     def __init__(self, channel: socket.socket, ring: memoryview) -> None:
         self._channel, self._ring = channel, ring
+        self._size = _FIRST_RING  # of the part that is in use
         self._end = 0  # of the last message
         self._unread: deque[int] = deque()  # where each message starts that has no receipt yet
         self._receipts: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -89,7 +93,9 @@ class _Sender:
         pickled = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
         parts = [memoryview(pickled), *(array.raw() for array in arrays)]
         size = sum(map(len, parts))
-        if size > _RING:
+        if self._size < _RING and (size > self._size or self._end > _LAPS_OF_THE_FIRST * self._size):
+            self._enlarge()
+        if size > self._size:
             self._make_room(0)
             self._channel.sendall(pickle.dumps(list(map(bytes, parts))))
             return
@@ -101,11 +107,19 @@ class _Sender:
 
     def _make_room(self, size: int) -> int:
         """Waits until so many bytes in a row are free, and returns their place in the ring."""
-        left = _RING - self._end % _RING
+        left = self._size - self._end % self._size
         start = self._end if size <= left else self._end + left
         self._end = start + size
-        while self._unread and self._end - self._unread[0] > _RING:
-            self._receipts.get()
-            self._unread.popleft()
+        while self._unread and self._end - self._unread[0] > self._size:
+            self._await_receipt()
         self._unread.append(start)
-        return start % _RING
+        return start % self._size
+
+    def _enlarge(self) -> None:
+        while self._unread:  # their positions mean nothing in the larger ring
+            self._await_receipt()
+        self._size, self._end = _RING, 0
+
+    def _await_receipt(self) -> None:
+        self._receipts.get()
+        self._unread.popleft()
