@@ -213,7 +213,9 @@ def test_it_stops_cleanly_after_its_socket_was_made_again(tmp_path):
 
 def test_a_copy_of_the_folder_does_not_lead_to_the_daemon(tmp_path):
     with daemon(write(tmp_path / "a.log", [view(0)]), tmp_path / "state", "--socket", tmp_path / "api.sock"):
-        assert not streamgen.Client(shutil.copytree(tmp_path / "state", tmp_path / "copy")).status()["daemon"]
+        passing = shutil.ignore_patterns("*.new", "*.link")  # a checkpoint may rename these during the copy
+        copy = shutil.copytree(tmp_path / "state", tmp_path / "copy", ignore=passing)
+        assert not streamgen.Client(copy).status()["daemon"]
 
 
 def test_sessions_close_on_a_quiet_site(tmp_path):
