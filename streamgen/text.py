@@ -44,13 +44,9 @@ def valid_text(text: str) -> str:
 
 def printable(text: str) -> str:
     """Percent-encodes whatever a terminal would obey rather than show."""
-    return _UNPRINTABLE.sub(_percent_encoded, text)
-
-
-def _percent_encoded(match: re.Match[str]) -> str:
-    if RAW_BYTE.match(match[0]):
-        return valid_text(match[0])
-    return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogatepass"))
+    return _UNPRINTABLE.sub(
+        lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogatepass")), valid_text(text)
+    )
 
 
 def quoted_line(line: bytes) -> str:

@@ -17,7 +17,7 @@ from streamgen.queries.answers import Answers
 from streamgen.queries.requests import Change, Refit
 from streamgen.records.trails import Trails
 from streamgen.run.choosing import chosen
-from streamgen.run.session_file import Position, SessionFile, file_position_at, saved_file_position
+from streamgen.run.session_file import Position, SessionFile, file_position_at, saved_file_position, unwritable
 from streamgen.settings import FEWEST_SESSIONS, Settings
 from streamgen.site.hosting import main_host
 from streamgen.site.policy import Occasion
@@ -115,7 +115,7 @@ class Run:
         except BrokenPipeError:
             raise  # whoever reads the sessions has had enough
         except OSError as error:
-            raise StreamgenError(f"Cannot write sessions to {self.settings.sessions}: {error.strerror}.") from None
+            raise unwritable(self.settings.sessions, error) from None
 
     @cached_property
     def publication(self) -> Publication:

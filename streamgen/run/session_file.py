@@ -78,6 +78,10 @@ class _Receipt(msgspec.Struct):
         return reached and self.rows.startswith(file.read(len(self.rows) + 1))
 
 
+def unwritable(path: str, error: OSError) -> StreamgenError:
+    return StreamgenError(f"Cannot write sessions to {path}: {error.strerror}.")
+
+
 class SessionFile:
     def __init__(self, path: str, saved: Position, state: Path | None) -> None:
         self._path, self._owner = path, state.stat().st_ino if state else 0
@@ -95,7 +99,7 @@ class SessionFile:
                 f"Another streamgen writes sessions to {path}. Give another --sessions, or ''."
             ) from None
         except OSError as error:
-            raise StreamgenError(f"Cannot write sessions to {path}: {error.strerror}.") from None
+            raise unwritable(path, error) from None
 
     def _open(self) -> int:
         descriptor = privately(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)

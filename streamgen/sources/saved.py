@@ -106,10 +106,8 @@ def marks_at(position: Any, state_format: int) -> Marks:
     for row in saved.logs:
         marks.add(_mark(row, saved.directives[row.directive]))
     marks.watched = set(map(_real_path, saved.watched))
-    marks.old_folders, marks.targets = (
-        _with_paths(saved.old_folders, _real_path),
-        _with_paths(saved.targets, _real_path),
-    )
+    marks.old_folders = _with_paths(saved.old_folders, _real_path)
+    marks.targets = _with_paths(saved.targets, _real_path)
     marks.losses, marks.forgotten_until = saved.losses, saved.forgotten_until
     marks.table_hours = [TableHour(*hour) for hour in saved.table_hours]
     return marks

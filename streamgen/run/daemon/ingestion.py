@@ -22,6 +22,7 @@ from streamgen.run.daemon.background import Background, Chore
 from streamgen.run.daemon.systemd import notify
 from streamgen.run.daemon.waking import Waker
 from streamgen.run.run import Run
+from streamgen.run.session_file import unwritable
 from streamgen.settings import seconds
 from streamgen.site.policy import Occasion
 from streamgen.sources.following import Follower
@@ -218,9 +219,7 @@ class Ingestion:
             work()
             self._troubles.pop(task, None)
         except (OSError, StreamgenError) as error:
-            trouble = str(error)
-            if isinstance(error, OSError):
-                trouble = f"Cannot write sessions to {self._run.settings.sessions}: {error.strerror}."
+            trouble = str(unwritable(self._run.settings.sessions, error) if isinstance(error, OSError) else error)
             if self._troubles.get(task) != trouble:
                 logging.getLogger("streamgen").warning(trouble)
             self._troubles[task] = trouble
