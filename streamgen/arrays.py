@@ -51,6 +51,16 @@ def sorted_distinct(values: Array) -> Array:
     return ordered.compress(is_first)
 
 
+def order_of_hashes(hashes: Array) -> Array:
+    """As `np.argsort`, but quicker: positions are sorted in place of the lowest bits, which hardly ever decide."""
+    low_bits = (1 << len(hashes).bit_length()) - 1
+    packed: Array = hashes & ~low_bits
+    packed |= np.arange(len(hashes))
+    packed.sort()
+    packed &= low_bits
+    return packed
+
+
 def distinct_ids(ids: Array) -> list[int]:
     """In order, and without 0, which stands for none."""
     ordered = sorted_distinct(ids)

@@ -36,7 +36,8 @@ _STEPS, _ACTIONS, _ROWS = 4, 5, 6  # how many hits keep it going, are actions, a
 _SEVERAL = 7  # whether it asked for several pages
 _IS_FILLER = 8  # whether the last hit only holds the trail together, so that the next may take its place
 _ANCHOR = 9  # the time of the hit before that one
-_NOTES = 10
+_LAST_TIME, _FIRST_NAME = 10, 11  # the hits have these too, but have left the processor's cache
+_NOTES = 12
 _MAX_REFERRED = 4 * MAX_VIEWS  # hits; with prefetching, a view takes many
 _LONG_TRAIL, _POLLED = 64, 8  # in a trail of so many hits, one that repeats any of the last few is a poll
 _SOON = 3  # seconds in which a page's first asset need not be told from the page
@@ -88,7 +89,7 @@ def _extend(hits: Array, row: int, note: Array, timeout: int, trail_of: Array, p
         trail_of[last], previous[row] = _SPENT, previous[last]
         note[_ROWS] -= 1
     else:
-        note[_ANCHOR], previous[row] = hits[last, _TIME], last
+        note[_ANCHOR], previous[row] = note[_LAST_TIME], last
         note[_STEPS] += 1
     note[_IS_FILLER] = is_filler
 
@@ -104,7 +105,7 @@ def _group(
         trail = latest[slot] if keys[slot] else -1
         time, own_flags = hits[row, _TIME], hits[row, _FLAGS]
         if trail >= 0 and (
-            time - hits[notes[trail, _LAST], _TIME] > timeout or hits[row, _DUE] - notes[trail, _TRAIL_DUE] > timeout
+            time - notes[trail, _LAST_TIME] > timeout or hits[row, _DUE] - notes[trail, _TRAIL_DUE] > timeout
         ):
             trail = -1
         is_aside = own_flags & (flags.IS_ACTION | flags.HAS_FAILED) != 0
@@ -119,6 +120,7 @@ def _group(
             for column in range(_NOTES):
                 notes[trail, column] = 0
             notes[trail, _FIRST], notes[trail, _TRAIL_DUE], notes[trail, _STEPS] = row, hits[row, _DUE], 1
+            notes[trail, _FIRST_NAME] = hits[row, _NAME]
         elif is_aside:
             if notes[trail, _ACTIONS] < MAX_ACTIONS:
                 trail_of[row], notes[trail, _LATEST] = trail, row
@@ -136,9 +138,9 @@ def _group(
         else:
             _extend(hits, row, notes[trail], timeout, trail_of, previous)
         trail_of[row], notes[trail, _LAST], notes[trail, _LATEST] = trail, row, row
-        notes[trail, _TRAIL_DUE] = max(notes[trail, _TRAIL_DUE], hits[row, _DUE])
+        notes[trail, _LAST_TIME], notes[trail, _TRAIL_DUE] = time, max(notes[trail, _TRAIL_DUE], hits[row, _DUE])
         notes[trail, _ROWS] += 1
-        notes[trail, _SEVERAL] |= not is_signal and hits[row, _NAME] != hits[notes[trail, _FIRST], _NAME]
+        notes[trail, _SEVERAL] |= not is_signal and hits[row, _NAME] != notes[trail, _FIRST_NAME]
     for row in range(len(hits) - 1 if orphans else -1, -1, -1):
         if trail_of[row] != _SPENT:
             slot = slot_of(keys, hits[row, _VISITOR])
@@ -150,21 +152,16 @@ def _group(
     return count
 
 
-@inlined
-def _copy_hit(hits: Array, row: int, target: Array, place: int) -> None:
-    assume(hits.shape[1] == HIT_WIDTH and target.shape[1] == HIT_WIDTH and place >= 0)
-    for column in range(HIT_WIDTH):
-        target[place, column] = hits[row, column]
-
-
 @kernel
 def _append(pile: Array, hits: Array, start: int) -> bool:
     """Copies a pile to that place among the hits. Returns whether their times go back there."""
+    assume(pile.shape[1] == HIT_WIDTH and hits.shape[1] == HIT_WIDTH and start >= 0)
     latest, goes_back = hits[start - 1, _TIME] if start else NO_TIME, False
     for row in range(len(pile)):
         goes_back |= pile[row, _TIME] < latest
         latest = pile[row, _TIME]
-        _copy_hit(pile, row, hits, start + row)
+        for column in range(HIT_WIDTH):
+            hits[start + row, column] = pile[row, column]
     return goes_back
 
 
@@ -178,15 +175,15 @@ def _in_order(piles: Sequence[Hits]) -> Hits:
 
 @kernel
 def _deal(hits: Array, trail_of: Array, place: Array, oldest: int, closed: Array, staying: Array) -> int:
-    """Writes each closing trail's hits from its `place` on, and the hits that stay. Returns how many those are."""
+    """Lists each closing trail's rows from its `place` on, and the rows that stay. Returns how many those are."""
     kept = 0
     for row in range(len(hits)):
         trail = trail_of[row]
         if trail >= 0 and place[trail] >= 0:
-            _copy_hit(hits, row, closed, place[trail])
+            closed[unsigned(place[trail])] = row
             place[trail] += 1
         elif trail >= 0 or (trail == _ORPHAN and hits[row, _DUE] >= oldest):
-            _copy_hit(hits, row, staying, kept)
+            staying[unsigned(kept)] = row
             kept += 1
     return kept
 
@@ -207,8 +204,7 @@ def cut(piles: Sequence[Hits], watermark: int, timeout: int, max_open: int) -> C
     offsets = offsets_of(lengths[closing])
     place = np.full(len(notes), -1)
     place[closing] = offsets[:-1]
-    most_staying = int(lengths.sum() - offsets[-1] + np.count_nonzero(trail_of == _ORPHAN))
-    closed, staying = np.empty((offsets[-1], HIT_WIDTH), np.int64), np.empty((most_staying, HIT_WIDTH), np.int64)
+    closed, staying = np.empty(offsets[-1], np.int64), np.empty(len(hits) - offsets[-1], np.int64)
     kept = _deal(hits.rows, trail_of, place, watermark - timeout, closed, staying)
-    trails = Trails(offsets, Hits(closed), due[closing], notes[closing, _SEVERAL] != 0, np.zeros(count, np.int64))
-    return Cut(trails, Hits(staying[:kept]), len(notes) - count, count - expired)
+    trails = Trails(offsets, hits.take(closed), due[closing], notes[closing, _SEVERAL] != 0, np.zeros(count, np.int64))
+    return Cut(trails, hits.take(staying[:kept]), len(notes) - count, count - expired)

@@ -118,9 +118,11 @@ def sessions_of(
 ) -> tuple[Sessions, Array]:
     """`found` has a row for each view, and `stops` the number of views up to each trail's end. Gives the traits."""
     most, hits = stops[-1], trails.hits.rows
-    bounds, facts = np.zeros((2, most + 1), np.int64), Facts.zeros(most)
+    # A trail has one session, and one more at most for each long gap.
+    most_sessions = len(trails) + int(np.count_nonzero(np.diff(found[:most, AT]) > timeout))
+    bounds, facts = np.zeros((2, most_sessions + 1), np.int64), Facts.zeros(most_sessions)
     views, actions = np.empty((2, most), np.int64), np.empty((2, len(hits)), np.int64)
-    own_traits = np.zeros(most, np.int64)
+    own_traits = np.zeros(most_sessions, np.int64)
     count = _split(trails.offsets, hits, marks, found, stops, timeout, bounds, views, actions, facts.rows, own_traits)
     facts, bounds = facts.between(0, count).copy(), bounds[:, : count + 1].copy()  # copies let the spare room go
     own_traits = own_traits[:count]

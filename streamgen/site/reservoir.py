@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, order_of_hashes
 from streamgen.records.crowds import Crowds
 from streamgen.records.flags import AUTOMATED
 from streamgen.records.sessions import Sessions
@@ -17,9 +17,8 @@ class Reservoir(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, sessions: Sessions, rows: Array, size: int) -> "Reservoir":
-        hashes = sessions.facts.hash[rows]
-        lowest = np.argpartition(hashes, size)[:size] if size < len(rows) else np.arange(len(rows))
-        return cls(sessions.take(rows[lowest[np.argsort(hashes[lowest])]]), len(rows))
+        lowest = order_of_hashes(sessions.facts.hash[rows])[:size]
+        return cls(sessions.take(rows[lowest]), len(rows))
 
     @classmethod
     def merged(cls, parts: Sequence["Reservoir"], size: int) -> "Reservoir":

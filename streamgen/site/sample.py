@@ -61,7 +61,9 @@ class Sample(msgspec.Struct):
         offset = (int(reservoir.sessions.facts.hash[0]) % 2**20 + 0.5) / 2**20
         priorities = np.log2((np.arange(len(reservoir.sessions)) + offset) / reservoir.seen) - epoch
         count = int(priorities.searchsorted(self.bar))
-        sessions = reservoir.sessions.between(0, count).copy()  # which lets the rest go
+        sessions = reservoir.sessions
+        if count < len(sessions):
+            sessions = sessions.between(0, count).copy()  # which lets the rest go
         self.parts.append(SamplePart(sessions, priorities[:count], np.full(count, epoch)))
         if len(self.parts) > _MOST_PARTS or sum(len(part.priorities) for part in self.parts) > 2 * budget:
             self.settle(budget)

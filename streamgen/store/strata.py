@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, order_of_hashes
 from streamgen.records.crowds import Crowds
 from streamgen.records.flags import AUTOMATED, REACHES_GOAL
 from streamgen.records.sessions import Sessions
@@ -107,7 +107,7 @@ class DaySample(msgspec.Struct, frozen=True):
     def thinned(self, people_a_day: int = PEOPLE_A_DAY) -> "DaySample":
         """In order, and within the budget."""
         strata = self.strata
-        order = np.argsort(self.sessions.facts.hash)
+        order = order_of_hashes(self.sessions.facts.hash)
         groups = strata.groups[order]
         relative = groups - groups.min(initial=2**62)
         # numpy sorts 16 bits by radix, several times faster.
