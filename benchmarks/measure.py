@@ -16,12 +16,13 @@ _LOOK_EVERY = 0.2  # seconds
 
 
 def _private_to_forks(pid: int) -> int:
-    """The kilobytes that a process's forks hold and it does not."""
+    """The kilobytes that a process's forks, and theirs, hold alone."""
     own = Path(f"/proc/{pid}")
     children = (Path(f"/proc/{child}") for child in (own / f"task/{pid}/children").read_text().split())
     forks = [child for child in children if (child / "cmdline").read_bytes() == (own / "cmdline").read_bytes()]
     summaries = "".join((fork / "smaps_rollup").read_text() for fork in forks)
-    return sum(map(int, re.findall(r"Private_\w+: +(\d+)", summaries)))
+    private = sum(map(int, re.findall(r"Private_\w+: +(\d+)", summaries)))
+    return private + sum(_private_to_forks(int(fork.name)) for fork in forks)
 
 
 def _watch(pid: int, found: list[int]) -> None:

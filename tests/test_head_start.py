@@ -18,7 +18,6 @@ import random
 import numpy as np
 from streamgen.run import forking
 
-forking._FIRST_RING, forking._RING = 5000, 10_000
 rng = random.Random(3)
 sizes = [rng.choice([0, 1, 100, 400]) for _ in range(1000)]
 sizes += [rng.choice([0, 1, 100, 600, 1200, 5000]) for _ in range(2000)]  # the last is larger than the ring
@@ -30,7 +29,7 @@ def work(send):
 
 received = []
 try:
-    for message in forking.Forked(work).messages():
+    for message in forking.forked(work, 10_000):
         received.append(message)
 except KeyError as error:
     assert "in work" in error.__notes__[0]

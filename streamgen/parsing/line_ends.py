@@ -31,6 +31,8 @@ def find_newlines(text: Array, size: int, lines: Array) -> tuple[int, bool]:
             count += 1
             newlines &= newlines - 1
         window += _WINDOW
+    while count and lines[count - 1, 2] > size:  # the last window reaches further
+        count -= 1
     return count, nuls != 0
 
 

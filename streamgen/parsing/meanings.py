@@ -87,9 +87,11 @@ class Interpreter:
             from streamgen.parsing.countries import Countries  # loads maxminddb
 
             self._geoip = Countries(settings.geoip)
+        self.fresh_starts = 0  # each empties the judgements and the names
         self._forget()
 
     def _forget(self) -> None:
+        self.fresh_starts += 1
         self._targets, self._agents = Judgements(gathering.TARGET_COLUMNS), Judgements(gathering.AGENT_COLUMNS)
         _judged(self._agents, np.array([name_id("ignored")]), lambda _: [(0, 0, 0, True)])
         self._referrers = Judgements(gathering.REFERRER_COLUMNS)

@@ -93,6 +93,15 @@ class Parser:
         """With the home host, once the lines have shown it."""
         return self._interpreter.settings
 
+    @property
+    def names(self) -> dict[int, str]:
+        """The table that the next batch will have, unless the parser makes a fresh start first."""
+        return self._interpreter.names
+
+    @property
+    def fresh_starts(self) -> int:
+        return self._interpreter.fresh_starts
+
     def parse(self, chunk: bytes | memoryview, dialect: Dialect, clock: int, after: int, now: int) -> Parsed:
         """Reads a chunk of whole lines. Its runs stop short of lines that the clock cannot judge yet."""
         lines = self._workspace.load(chunk, more_follows=after == MORE)

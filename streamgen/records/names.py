@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 from streamgen.arrays import Array, distinct_ids
 
 _SLACK = 200_000  # names that may pile up before a pruning
 
 NameLookup = Callable[[list[int]], list[str]]
+
+
+def newest_names(table: dict[int, str], known: int) -> dict[int, str]:
+    """Those that a table has gained since it had so many."""
+    return dict(islice(reversed(table.items()), len(table) - known))
 
 
 @dataclass(frozen=True)

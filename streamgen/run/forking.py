@@ -3,99 +3,92 @@
 import mmap
 import os
 import pickle
-import queue
 import socket
 import threading
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 
 from streamgen.errors import StreamgenError
 
 Send = Callable[[object], None]
 
-# Bytes. With a ring's worth unread, the child waits. A short job is quicker with a small ring: that is less memory to
-# touch, and the child soon leaves its core to the first fit. A long job is quicker if the child seldom waits.
-_FIRST_RING, _RING = 10 << 20, 40 << 20
-_LAPS_OF_THE_FIRST = 10
-_RECEIPT = b"."
+
+def forked(work: Callable[[Send], None], room: int) -> Generator[object, None, None]:
+    """The messages of the work, which begins at once. An error in it is raised here, and `close` ends it.
+
+    It waits whenever `room` bytes are unread. Call this only in a process whose other threads are this module's.
+    """
+    messages = _received(work, room)
+    next(messages)
+    return messages
 
 
-class Forked:
-    """The work begins at once. Make one only in a process that has a single thread."""
-
-    def __init__(self, work: Callable[[Send], None]) -> None:
-        self._ring = memoryview(mmap.mmap(-1, _RING))
-        self._socket, childs_end = socket.socketpair()
-        self._child = os.fork()
-        if not self._child:
-            try:
-                self._socket.close()
-                _Sender(childs_end, self._ring).run(work)
-            finally:
-                os._exit(0)  # the rest of the program is the parent's to run
-        childs_end.close()
-        threading.Thread(target=self._see_out, daemon=True).start()
-
-    def messages(self) -> Iterator[object]:
-        """In the order in which they were sent. An error in the work is raised here."""
+def _received(work: Callable[[Send], None], room: int) -> Generator[object, None, None]:
+    """First gives None, when the work has begun."""
+    ring, receipts = memoryview(mmap.mmap(-1, room)), os.eventfd(0, os.EFD_SEMAPHORE)
+    channel, childs_end = socket.socketpair()
+    if not (child := os.fork()):
         try:
-            with self._socket, self._socket.makefile("rb") as stream:
-                while (message := self._opened(pickle.load(stream))) is not None:
-                    if isinstance(message, BaseException):
-                        raise message
-                    yield message
-        except (EOFError, ConnectionError, pickle.UnpicklingError):
-            raise StreamgenError("The process that reads the logs was killed, perhaps for want of memory.") from None
+            channel.close()
+            _Sender(childs_end, ring, receipts).run(work)
         finally:
-            self._ring.release()
+            os._exit(0)  # the rest of the program is the parent's to run
+    childs_end.close()
+    threading.Thread(target=_see_out, args=(child,), daemon=True).start()
+    try:
+        with ring, channel, channel.makefile("rb") as stream:
+            yield None
+            while True:
+                parts = pickle.load(stream)
+                pickled, *arrays = (bytearray(ring[part] if isinstance(part, slice) else part) for part in parts)
+                os.eventfd_write(receipts, 1)
+                if (message := pickle.loads(pickled, buffers=arrays)) is None:
+                    return
+                if isinstance(message, BaseException):
+                    raise message
+                yield message
+    except (EOFError, ConnectionError, pickle.UnpicklingError):
+        raise StreamgenError("The process that reads the logs was killed, perhaps for want of memory.") from None
+    finally:
+        os.close(receipts)
 
-    def _see_out(self) -> None:
-        with suppress(ChildProcessError):  # whoever started streamgen may have told the system not to keep children
-            os.waitpid(self._child, 0)
 
-    def _opened(self, parts: list[slice] | list[bytes]) -> object:
-        pickled, *arrays = (bytearray(self._ring[part] if isinstance(part, slice) else part) for part in parts)
-        self._socket.send(_RECEIPT)
-        return pickle.loads(pickled, buffers=arrays)
+def _see_out(child: int) -> None:
+    with suppress(ChildProcessError):  # whoever started streamgen may have told the system not to keep children
+        os.waitpid(child, 0)
 
 
 class _Sender:
     """The child's side. Positions count on past the ring's end, so that a later one is always greater."""
 
-    def __init__(self, channel: socket.socket, ring: memoryview) -> None:
+    def __init__(self, channel: socket.socket, ring: memoryview, receipts: int) -> None:
         self._channel, self._ring = channel, ring
-        self._size = _FIRST_RING  # of the part that is in use
+        self._receipts = receipts  # a semaphore, which the parent raises for each message that it has read
         self._end = 0  # of the last message
-        self._unread: deque[int] = deque()  # where each message starts that has no receipt yet
-        self._receipts: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._unread: deque[int] = deque()  # where each message starts whose receipt has not been taken
 
     def run(self, work: Callable[[Send], None]) -> None:
-        listener = threading.Thread(target=self._take_receipts)
-        listener.start()
+        threading.Thread(target=self._end_with_parent, daemon=True).start()
         try:
             work(self._send)
             self._send(None)
         except BaseException as error:
             error.add_note(traceback.format_exc())  # a pickle has no traceback
             self._send(error)
-        listener.join()
 
-    def _take_receipts(self) -> None:
+    def _end_with_parent(self) -> None:
         with suppress(ConnectionError):
-            while receipt := self._channel.recv(1):
-                self._receipts.put(receipt)
-        os._exit(0)  # the parent wants no more, or is dead; the work may be waiting on standard input
+            self._channel.recv(1)  # the parent sends nothing
+        os._exit(0)  # it wants no more, or is dead; the work may be waiting on standard input
 
     def _send(self, message: object) -> None:
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
         parts = [memoryview(pickled), *(array.raw() for array in arrays)]
         size = sum(map(len, parts))
-        if self._size < _RING and (size > self._size or self._end > _LAPS_OF_THE_FIRST * self._size):
-            self._enlarge()
-        if size > self._size:
+        if size > len(self._ring):
             self._make_room(0)
             self._channel.sendall(pickle.dumps(list(map(bytes, parts))))
             return
@@ -107,19 +100,12 @@ class _Sender:
 
     def _make_room(self, size: int) -> int:
         """Waits until so many bytes in a row are free, and returns their place in the ring."""
-        left = self._size - self._end % self._size
+        room = len(self._ring)
+        left = room - self._end % room
         start = self._end if size <= left else self._end + left
         self._end = start + size
-        while self._unread and self._end - self._unread[0] > self._size:
-            self._await_receipt()
+        while self._unread and self._end - self._unread[0] > room:
+            os.eventfd_read(self._receipts)
+            self._unread.popleft()
         self._unread.append(start)
-        return start % self._size
-
-    def _enlarge(self) -> None:
-        while self._unread:  # their positions mean nothing in the larger ring
-            self._await_receipt()
-        self._size, self._end = _RING, 0
-
-    def _await_receipt(self) -> None:
-        self._receipts.get()
-        self._unread.popleft()
+        return start % room

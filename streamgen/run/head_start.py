@@ -5,18 +5,26 @@ would have to hand back.
 """
 
 import dataclasses
+import os
 import secrets
 import sys
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
-from streamgen.run.forking import Forked, Send
+from streamgen.records.names import newest_names
+from streamgen.run.forking import Send, forked
 from streamgen.run.logs import Logs, Progress, Timed
+from streamgen.run.sharing import SharedFeed
 from streamgen.settings import Settings
+from streamgen.sources.discovery import logs_named
 from streamgen.sources.identity import Marks
+
+# Bytes of hits that may wait. A short replay is quicker with few: that is less memory to touch, and the reader soon
+# leaves its core to the first fit. A long one is quicker if the reader never waits.
+_LEAST_ROOM, _MOST_ROOM = 10 << 20, 64 << 20
+_TEXT_FOR_A_BYTE_OF_ROOM = 50
 
 
 class _Read(NamedTuple):
@@ -40,6 +48,11 @@ def can_start(names: list[str]) -> bool:
     return sys.platform == "linux" and not any("://" in name for name in names)
 
 
+def _room_for(names: list[str]) -> int:
+    size = sum(map(os.path.getsize, filter(os.path.isfile, logs_named(names))))
+    return min(max(size // _TEXT_FOR_A_BYTE_OF_ROOM, _LEAST_ROOM), _MOST_ROOM)
+
+
 class HeadStart:
     """A source of batches, as `Logs` is."""
 
@@ -49,11 +62,11 @@ class HeadStart:
         self.secret = secret = secrets.randbits(63)
         self.read = 0  # lines, once all have been
         self._warnings: list[str] = []
-        self._reader = Forked(lambda send: _read(names, settings, secret, send))
+        self._messages = forked(lambda send: _read(names, settings, secret, send), _room_for(names))
 
     def batches(self, progress: Progress | None = None) -> Iterator[Timed]:
         names: dict[int, str] = {}
-        for message in self._reader.messages():
+        for message in self._messages:
             match message:
                 case _Read(batch, clock, has_new_table):
                     names = {} if has_new_table else names
@@ -71,13 +84,13 @@ class HeadStart:
 
 def _read(names: list[str], settings: Settings, secret: int, send: Send) -> None:
     """Runs in the other process."""
-    logs = Logs(names, Marks(), Parser(settings, secret), secret, resumable=False)
+    logs = Logs(names, Marks(), Parser(settings, secret), secret, resumable=False, feed_type=SharedFeed)
     table: dict[int, str] | None = None
     sent = 0  # of the table's names
     for batch, clock in logs.batches_on_this_thread(lambda done, total: send(_Reached(done, total))):
         has_new_table = batch.names is not table
         table, sent = batch.names, 0 if has_new_table else sent
-        newest = dict(islice(reversed(table.items()), len(table) - sent))
+        newest = newest_names(table, sent)
         sent = len(table)
         send(_Read(dataclasses.replace(batch, names=newest), clock, has_new_table))
     send(_Ended(logs.read, logs.warnings()))

@@ -111,8 +111,17 @@ class Logs:
     """With `resumable`, the marks are kept for a next time: a last line that may still be being written is left for
     then, and what has been rotated away since the last time is read too."""
 
-    def __init__(self, names: Iterable[str], marks: Marks, parser: Parser, secret: int, *, resumable: bool) -> None:
-        names = list(names)
+    def __init__(
+        self,
+        names: Iterable[str],
+        marks: Marks,
+        parser: Parser,
+        secret: int,
+        *,
+        resumable: bool,
+        feed_type: type[Feed] = Feed,
+    ) -> None:
+        names, self._feed_type = list(names), feed_type
         files = logs_named(names)
         self._marks, self._parser, self._secret, self._resumable = marks, parser, secret, resumable
         self._revisit = Revisit(names, files if resumable else [], marks, secret)
@@ -140,7 +149,7 @@ class Logs:
     def _feed(self, part: Part) -> Feed:
         growing = self._resumable and part.may_grow and is_growing(part.name)
         shared = self._marks, self._parser, self._secret
-        return Feed(part, *shared, growing=growing, opener=self._opener, known=lambda: self._known)
+        return self._feed_type(part, *shared, growing=growing, opener=self._opener, known=lambda: self._known)
 
     def _read(self, progress: Progress | None) -> Iterator[Timed]:
         meter = _Meter(self._files, progress)

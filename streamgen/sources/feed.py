@@ -21,7 +21,9 @@ from streamgen.sources.traces import Traces, digest
 _PATIENCE, _LONG_PATIENCE = 1.5, 10  # seconds that a jump at a live log's end waits for the next lines
 
 
-class _Piece(NamedTuple):
+class Piece(NamedTuple):
+    """A batch that waits to be taken, and what the mark then becomes."""
+
     batch: Batch
     start: int
     place: Place
@@ -61,7 +63,7 @@ class Feed:
         self.chunk_size = CHUNK
         self._marks, self._parser, self._secret = marks, parser, secret
         self._opener, self._known = opener or Opener(), known or cache(marks.known)
-        self._pieces: deque[_Piece] = deque()
+        self._pieces: deque[Piece] = deque()
         self._dialect = Dialect(path=self.part.label)
         self._next_size = HEAD_BYTES
         self._held_since = 0.0
@@ -154,6 +156,8 @@ class Feed:
         assert reader and mark
         self._dialect.directive = mark.place.directive
         size = self._next_size
+        if size == CHUNK:  # chunks then end at the same lines, wherever the reading began
+            size += HEAD_BYTES - (reader.offset + HEAD_BYTES) % CHUNK
         while True:
             chunk = reader.peek(size, last_line=reader.compressed or not self.growing)
             self.damage = reader.damage
@@ -180,7 +184,7 @@ class Feed:
             passed = run.size
             place = Place(reader.offset, digest(reader.seam, self._secret), batch.ends, run.directive)
             traces = Traces.of(parsed, run, batch, reader.offset - start, self._secret)
-            self._pieces.append(_Piece(batch, start, place, head, traces))
+            self._pieces.append(Piece(batch, start, place, head, traces))
         self._ended = reader.at_end and not (self.live or reader.compressed or reader.held)
 
     def _what_follows(self, reader: Reader, size: int) -> int:

@@ -1,0 +1,132 @@
+"""A long plain log, of which a helper process parses every other stretch.
+
+The helper is a fork of the reader, so it starts with all that the reader has learnt of the file. It cannot know the
+log's clock at the start of a stretch, nor the exact line at which the reader will have stopped. So it first parses a
+short lead-in that ends where the reader's last chunk does, and carries on from the place at which that leaves it.
+The reader takes the stretch only if it arrives at that very place, and if neither has learnt anything that changes how
+lines are read. Otherwise it dismisses the helper and parses the stretch itself.
+
+One helper is enough: two processes parse faster than the sessions can be cut.
+"""
+
+import dataclasses
+import os
+from collections.abc import Generator
+from typing import NamedTuple
+
+from streamgen.records.hits import NO_TIME
+from streamgen.records.names import newest_names
+from streamgen.run.forking import Send, forked
+from streamgen.sources.chunks import CHUNK
+from streamgen.sources.feed import Feed, Piece
+from streamgen.sources.identity import Place, stands_at
+from streamgen.sources.reading import RewrittenError
+
+# All in bytes.
+_STRETCH, _LEAD_IN = 4 * CHUNK, CHUNK // 32
+_ROOM = 20 << 20  # for hits that wait to be taken
+_ALONE_FOR = 128 << 20  # before each helper, so that a log which keeps surprising it wastes little
+_WORTH_A_HELPER = 1 << 30  # still to read; with less, the start and the fits take longer than the reading
+
+
+class _Stretch(NamedTuple):
+    start: Place
+    pieces: list[Piece]  # whose batches have no names
+    names: dict[int, str]  # that are new to the helper
+
+
+@dataclasses.dataclass
+class _Helper:
+    stretches: Generator[object, None, None]
+    knowledge: object  # with which it was started
+    turn: int  # the offset near which its next stretch starts
+
+
+class SharedFeed(Feed):
+    """It forks, so it is only for the process that reads for a command."""
+
+    _helper: _Helper | None = None
+    _alone_since = 0  # an offset
+
+    def close(self) -> None:
+        self._dismiss()
+        super().close()
+
+    def _parse(self) -> None:
+        assert self.mark
+        place, helper = self.mark.place, self._helper
+        if not helper:
+            self._start_helper(place.offset)
+        elif helper.knowledge != self._knowledge():
+            self._dismiss()
+        elif place.offset > helper.turn - _LEAD_IN:
+            stretch = next(helper.stretches, None)
+            if isinstance(stretch, _Stretch) and stretch.start == place:
+                helper.turn += 2 * _STRETCH
+                self._adopt(stretch)
+                return
+            self._dismiss()
+        super()._parse()
+
+    def _knowledge(self) -> object:
+        """All that decides, besides the place, which batches come of the next lines."""
+        assert self.mark
+        dialect = self._dialect
+        of_the_file = list(dialect.forms), list(dialect.notes), dialect.has_marks, len(dialect.hops.chains)
+        return of_the_file, self.mark.place.directive, self._parser.fresh_starts, self.chunk_size
+
+    def _start_helper(self, offset: int) -> None:
+        reader = self.reader
+        assert reader
+        size = reader.stat.st_size if reader.stat and not reader.compressed else 0
+        is_long = offset - self._alone_since >= _ALONE_FOR and size - offset >= _WORTH_A_HELPER
+        is_only_log = self.chunk_size == CHUNK  # at this time; logs that are merged share one chunk's size
+        if is_long and is_only_log and len(os.sched_getaffinity(0)) > 1:
+            turns = range((offset // CHUNK) * CHUNK + _STRETCH, size - 2 * _STRETCH, 2 * _STRETCH)
+            self._helper = _Helper(forked(lambda send: self._help(turns, send), _ROOM), self._knowledge(), turns.start)
+
+    def _dismiss(self) -> None:
+        if self._helper and self.mark:
+            self._helper.stretches.close()
+            self._helper, self._alone_since = None, self.mark.place.offset
+
+    def _adopt(self, stretch: _Stretch) -> None:
+        assert self.reader
+        if not stands_at(self.reader, stretch.pieces[-1].place, self._secret):
+            raise RewrittenError
+        self._parser.names.update(stretch.names)
+        for piece in stretch.pieces:
+            piece.batch.names = self._parser.names
+        self._pieces += stretch.pieces
+
+    def _help(self, turns: range, send: Send) -> None:
+        """Runs in the helper, on its own copy of this feed."""
+        assert self.mark
+        knowledge, names = self._knowledge(), self._parser.names
+        self.reader = reader = self._open()  # the inherited file shares its position with the reader's
+        for turn in turns:
+            known = len(names)
+            reader.jump_to(turn - _LEAD_IN)
+            reader.consume(bytes(reader.peek(1)).find(b"\n") + 1)
+            self.mark.place = self.mark.place._replace(clock=NO_TIME)
+            self._parse_to(turn, turn - reader.offset)
+            start = self.mark.place
+            pieces = self._parse_to(turn + _STRETCH, CHUNK)
+            if not pieces or self._knowledge() != knowledge:
+                return
+            for piece in pieces:
+                piece.batch.names = {}
+            send(_Stretch(start, pieces, newest_names(names, known)))
+
+    def _parse_to(self, end: int, chunk_size: int) -> list[Piece]:
+        """In the helper: on to about that offset."""
+        assert self.mark and self.reader
+        self._pieces.clear()
+        self._next_size = chunk_size
+        while self.reader.offset < end - _LEAD_IN // 2:
+            count = len(self._pieces)
+            super()._parse()
+            if len(self._pieces) == count:
+                break
+            self.mark.place = self._pieces[-1].place
+        return list(self._pieces)
