@@ -327,6 +327,7 @@ def test_a_log_loads_no_pyarrow(garden_log):
 def test_the_commands_take_a_table_or_say_which_does(garden_log, tmp_path):
     (path := tmp_path / "clicks.csv").write_bytes(as_csv(ROWS))
     state = tmp_path / "state"
+    assert "--column" in command("replay", "-", input=path.read_text(), code=1).stderr
     command("replay", "-", "--column", "page=url", "--state", state, input=path.read_text())
     labelled = map(json.loads, command("assign", path, "--state", state, "--with-client").stdout.splitlines())
     assert {own["visitor"] for own in labelled} == {str(row["user_id"]) for row in ROWS}

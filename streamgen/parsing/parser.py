@@ -48,7 +48,7 @@ class Parsed:
     dialect: Dialect
     runs: list[Run]
     due: Array
-    meanings: Meanings
+    meanings: Meanings | None  # if the parser judges
     read_at: int
 
 
@@ -77,9 +77,15 @@ def key_of_visitor(client: str, agent: str | None, site: str, secret: int) -> in
 
 
 class Parser:
-    """Serves any number of files, from one thread. Only with `keep_clients` do hits name their client."""
+    """Serves any number of files, from one thread. Only with `keep_clients` do hits name their client.
 
-    def __init__(self, settings: Settings, secret: int, *, keep_clients: bool = False) -> None:
+    With `only_dates` it judges no URL or agent, and so can give no batch.
+    """
+
+    def __init__(
+        self, settings: Settings, secret: int, *, keep_clients: bool = False, only_dates: bool = False
+    ) -> None:
+        self._only_dates = only_dates
         self._lateness = int(seconds(settings.lateness))
         self._recognizer = Recognizer(settings, secret)
         self._interpreter = Interpreter(settings, keep_clients=keep_clients)
@@ -109,7 +115,8 @@ class Parser:
         directives = self._recognizer.read(lines, dialect)
         if self.settings.timezone != "UTC":
             self._localize(lines, clock)
-        parsed = Parsed(lines, dialect, [], np.empty(len(lines), np.int64), self._interpreter.interpret(lines), now)
+        meanings = None if self._only_dates else self._interpreter.interpret(lines)
+        parsed = Parsed(lines, dialect, [], np.empty(len(lines), np.int64), meanings, now)
         times = lines.values[values.TIME, : len(lines)]
         start, again = 0, True
         while again:
@@ -124,6 +131,7 @@ class Parser:
         return parsed
 
     def batch(self, parsed: Parsed, run: Run) -> Batch:
+        assert parsed.meanings
         lines = parsed.lines
         counts, others = np.zeros(len(OUTCOMES), np.int64), np.empty(run.stop - run.start, np.int64)
         targets, agents, referrers, clients, countries, actions, tags = parsed.meanings
@@ -154,6 +162,7 @@ class Parser:
         return batch
 
     def described(self, parsed: Parsed, run: Run) -> list[LineRead]:
+        assert parsed.meanings
         lines = parsed.lines
         outcomes = lines.outcomes[run.start : run.stop]
         rows = run.start + np.flatnonzero(outcomes <= hits.CLOCK)

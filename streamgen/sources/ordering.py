@@ -35,7 +35,7 @@ _ARCHIVE_NAME = re.compile(r"\.(?:zip|tar|tgz)\b", re.IGNORECASE)
 class Sorter:
     def __init__(self, opener: Opener, marks: Marks, settings: Settings, secret: int) -> None:
         self._opener, self._marks, self._settings, self._secret = opener, marks, settings, secret
-        self._parser = Parser(settings, secret)  # its own, so that a look ahead chooses no home host
+        self._parser = Parser(settings, secret, only_dates=True)
         self._lateness = max(int(seconds(settings.lateness)), 60)
         self._dialect = Dialect()  # for the probes of all files, which mostly have one format
 

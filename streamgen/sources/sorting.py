@@ -34,7 +34,7 @@ def earliest_line_first(text: bytes, header: int, settings: Settings) -> Iterato
 def _dated_lines_of(text: bytes, settings: Settings) -> tuple[Array, Array]:
     """Their times, and the offsets at which they end."""
     reader, times, ends = Reader("", io.BufferedReader(io.BytesIO(text)), plain=True), [], []
-    for parsed in ChunkReader(reader).chunks(Parser(settings, secret=0)):
+    for parsed in ChunkReader(reader).chunks(Parser(settings, secret=0, only_dates=True)):
         rows, own_times = dated_lines(parsed, 0, parsed.runs[-1].stop, strays=True)
         times.append(own_times)
         ends.append(reader.offset - parsed.runs[-1].size + ends_of(parsed, rows))

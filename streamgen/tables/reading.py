@@ -131,7 +131,7 @@ class File(Table):
                 read += len(chunk)
                 self.done = min(read / max(self.size, 1), 1.0)
             if source.damage:
-                self.warnings["damage"] = f"{self.label} is truncated or damaged, so only its start was read."
+                self.warnings["damage"] = f"{self.label} is truncated or damaged, so it was read only up to the damage."
 
     def _parquet(self, wanted: list[str] | None, repetitive: list[str]) -> Iterator[Arrow]:
         from pyarrow.parquet import ParquetFile
