@@ -45,6 +45,31 @@ def test_messages_of_any_size_arrive_whole_and_in_order_and_then_the_error():
     assert done.stdout == "whole\n", done.stderr
 
 
+_COUNTS_UNREAD = """
+import os
+from streamgen.run.forking import forked
+
+(sent, tell_sent), (read, tell_read) = os.pipe(), os.pipe()
+
+def work(send):
+    unread = [send(number) for number in range(3)]
+    os.write(tell_sent, b".")
+    os.read(read, 1)
+    send([*unread, send(3)])
+
+messages = forked(work, 10_000)
+os.read(sent, 1)
+next(messages), next(messages)
+os.write(tell_read, b".")
+print(list(messages)[-1] in ([0, 1, 2, 1], [0, 1, 2, 0]))  # the third may have been read by then
+"""
+
+
+def test_the_sender_is_told_how_many_messages_are_unread():
+    done = subprocess.run([sys.executable, "-c", _COUNTS_UNREAD], capture_output=True, text=True, timeout=60)
+    assert done.stdout == "True\n", done.stderr
+
+
 def test_the_command_answers_as_python_does_in_one_process():
     log = ROOT / "replay_logs/synthetic-garden.log.gz"
     goal = "POST /order 303"

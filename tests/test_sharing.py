@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="on one
 _LINES = 90_000
 _READS_BOTH_WAYS = """
 import json, os, signal, sys
-from pathlib import Path
+from functools import partial
 from streamgen.sources import chunks
 chunks.CHUNK = 1 << 18
 from streamgen.errors import StreamgenError
@@ -47,9 +47,9 @@ class Watched(sharing.SharedFeed):
             os.kill(os.getpid(), signal.SIGKILL)
         super()._help(turns, send)
 
-def read(feed_type):
+def read(make_feed):
     marks, found = Marks(), []
-    source = Logs(logs, marks, Parser(Settings(), 1), 1, resumable=False, feed_type=feed_type)
+    source = Logs(logs, marks, Parser(Settings(), 1), 1, resumable=False, make_feed=make_feed)
     for batch, clock in source.batches_on_this_thread():
         tables = batch.hits, batch.missing, batch.crawled
         names = [batch.names[key] for table in tables[::2] for key in table.name_ids().tolist() if key]
@@ -58,7 +58,7 @@ def read(feed_type):
     return found, [(mark.place, mark.traces) for alike in marks.by_first_line.values() for mark in alike]
 
 try:
-    shared = read(Watched)
+    shared = read(partial(Watched, is_awaited=lambda: mishap != "not awaited"))
     print(json.dumps({"is_same": shared == read(Feed), "adopted": adopted}))
 except StreamgenError as error:
     print(json.dumps({"error": str(error)}))
@@ -123,6 +123,11 @@ def test_logs_that_are_merged_are_read_as_without_a_helper(tmp_path):
     (short := tmp_path / "b.log").write_bytes(rendered(brief, "combined"))
     result = _read_both_ways(long, short)
     assert result["is_same"] and result["adopted"]
+
+
+def test_no_helper_starts_while_batches_wait_to_be_taken(tmp_path):
+    (log := tmp_path / "a.log").write_bytes(_LOGS["plain"]())
+    assert _read_both_ways(log, mishap="not awaited") == {"is_same": True, "adopted": []}
 
 
 @pytest.mark.parametrize("mishap", ["killed", "truncated first", "truncated next"])

@@ -3,6 +3,7 @@
 import mmap
 import os
 import pickle
+import select
 import socket
 import threading
 import traceback
@@ -12,7 +13,7 @@ from contextlib import suppress
 
 from streamgen.errors import StreamgenError
 
-Send = Callable[[object], None]
+Send = Callable[[object], int]  # returns how many earlier messages are still unread
 
 
 def forked(work: Callable[[Send], None], room: int) -> Generator[object, None, None]:
@@ -66,6 +67,8 @@ class _Sender:
     def __init__(self, channel: socket.socket, ring: memoryview, receipts: int) -> None:
         self._channel, self._ring = channel, ring
         self._receipts = receipts  # a semaphore, which the parent raises for each message that it has read
+        self._ready = select.poll()
+        self._ready.register(receipts, select.POLLIN)
         self._end = 0  # of the last message
         self._unread: deque[int] = deque()  # where each message starts whose receipt has not been taken
 
@@ -83,20 +86,27 @@ class _Sender:
             self._channel.recv(1)  # the parent sends nothing
         os._exit(0)  # it wants no more, or is dead; the work may be waiting on standard input
 
-    def _send(self, message: object) -> None:
+    def _send(self, message: object) -> int:
+        while self._unread and self._ready.poll(0):
+            self._take_receipt()
+        unread = len(self._unread)
+        self._channel.sendall(pickle.dumps(self._placed(message)))
+        return unread
+
+    def _placed(self, message: object) -> list[slice] | list[bytes]:
+        """Where its parts are in the ring or, if it is too large for that, the parts themselves."""
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
         parts = [memoryview(pickled), *(array.raw() for array in arrays)]
         size = sum(map(len, parts))
         if size > len(self._ring):
             self._make_room(0)
-            self._channel.sendall(pickle.dumps(list(map(bytes, parts))))
-            return
+            return list(map(bytes, parts))
         start, places = self._make_room(size), []
         for part in parts:
             places.append(slice(start, start := start + len(part)))
             self._ring[places[-1]] = part
-        self._channel.sendall(pickle.dumps(places))
+        return places
 
     def _make_room(self, size: int) -> int:
         """Waits until so many bytes in a row are free, and returns their place in the ring."""
@@ -105,7 +115,10 @@ class _Sender:
         start = self._end if size <= left else self._end + left
         self._end = start + size
         while self._unread and self._end - self._unread[0] > room:
-            os.eventfd_read(self._receipts)
-            self._unread.popleft()
+            self._take_receipt()
         self._unread.append(start)
         return start % room
+
+    def _take_receipt(self) -> None:
+        os.eventfd_read(self._receipts)
+        self._unread.popleft()

@@ -9,6 +9,7 @@ import os
 import secrets
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from streamgen.parsing.parser import Parser
@@ -84,13 +85,19 @@ class HeadStart:
 
 def _read(names: list[str], settings: Settings, secret: int, send: Send) -> None:
     """Runs in the other process."""
-    logs = Logs(names, Marks(), Parser(settings, secret), secret, resumable=False, feed_type=SharedFeed)
+    unread = 0  # messages
+    make_feed = partial(SharedFeed, is_awaited=lambda: not unread)
+    logs = Logs(names, Marks(), Parser(settings, secret), secret, resumable=False, make_feed=make_feed)
     table: dict[int, str] | None = None
     sent = 0  # of the table's names
-    for batch, clock in logs.batches_on_this_thread(lambda done, total: send(_Reached(done, total))):
+
+    def progress(done: int, total: int) -> None:
+        send(_Reached(done, total))
+
+    for batch, clock in logs.batches_on_this_thread(progress):
         has_new_table = batch.names is not table
         table, sent = batch.names, 0 if has_new_table else sent
         newest = newest_names(table, sent)
         sent = len(table)
-        send(_Read(dataclasses.replace(batch, names=newest), clock, has_new_table))
+        unread = send(_Read(dataclasses.replace(batch, names=newest), clock, has_new_table))
     send(_Ended(logs.read, logs.warnings()))

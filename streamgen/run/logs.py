@@ -120,9 +120,9 @@ class Logs:
         secret: int,
         *,
         resumable: bool,
-        feed_type: type[Feed] = Feed,
+        make_feed: Callable[..., Feed] = Feed,
     ) -> None:
-        names, self._feed_type = list(names), feed_type
+        names, self._make_feed = list(names), make_feed
         files = logs_named(names)
         self._marks, self._parser, self._secret, self._resumable = marks, parser, secret, resumable
         self._revisit = Revisit(names, files if resumable else [], marks, secret)
@@ -150,7 +150,7 @@ class Logs:
     def _feed(self, part: Part) -> Feed:
         growing = self._resumable and part.may_grow and is_growing(part.name)
         shared = self._marks, self._parser, self._secret
-        return self._feed_type(part, *shared, growing=growing, opener=self._opener, known=lambda: self._known)
+        return self._make_feed(part, *shared, growing=growing, opener=self._opener, known=lambda: self._known)
 
     def _read(self, progress: Progress | None) -> Iterator[Timed]:
         meter = _Meter(self._files, progress)

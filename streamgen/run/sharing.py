@@ -11,8 +11,8 @@ One helper is enough: two processes parse faster than the sessions can be cut.
 
 import dataclasses
 import os
-from collections.abc import Generator
-from typing import NamedTuple
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple
 
 from streamgen.records.hits import NO_TIME
 from streamgen.records.names import newest_names
@@ -25,7 +25,8 @@ from streamgen.sources.reading import RewrittenError
 # All in bytes.
 _STRETCH, _LEAD_IN = 4 * CHUNK, CHUNK // 32
 _ROOM = 20 << 20  # for hits that wait to be taken
-_ALONE_FOR = 128 << 20  # before each helper, so that a log which keeps surprising it wastes little
+# Before each helper. The first fit is over by then, and a log that keeps surprising its helpers wastes little.
+_ALONE_FOR = 512 << 20
 _WORTH_A_HELPER = 1 << 30  # still to read; with less, the start and the fits take longer than the reading
 
 
@@ -43,10 +44,16 @@ class _Helper:
 
 
 class SharedFeed(Feed):
-    """It forks, so it is only for the process that reads for a command."""
+    """It forks, so it is only for the process that reads for a command.
 
-    _helper: _Helper | None = None
-    _alone_since = 0  # an offset
+    `is_awaited` says whether all batches so far have been taken. If not, a helper would only slow down their taker.
+    """
+
+    def __init__(self, *arguments: Any, is_awaited: Callable[[], bool], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._is_awaited = is_awaited
+        self._helper: _Helper | None = None
+        self._alone_since = 0  # an offset
 
     def close(self) -> None:
         self._dismiss()
@@ -81,7 +88,7 @@ class SharedFeed(Feed):
         size = reader.stat.st_size if reader.stat and not reader.compressed else 0
         is_long = offset - self._alone_since >= _ALONE_FOR and size - offset >= _WORTH_A_HELPER
         is_only_log = self.chunk_size == CHUNK  # at this time; logs that are merged share one chunk's size
-        if is_long and is_only_log and len(os.sched_getaffinity(0)) > 1:
+        if is_long and is_only_log and self._is_awaited() and len(os.sched_getaffinity(0)) > 1:
             turns = range((offset // CHUNK) * CHUNK + _STRETCH, size - 2 * _STRETCH, 2 * _STRETCH)
             self._helper = _Helper(forked(lambda send: self._help(turns, send), _ROOM), self._knowledge(), turns.start)
 
