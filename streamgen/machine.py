@@ -20,6 +20,7 @@ NARROW, WIDE = 32, 128  # bytes in a window. Most fields fit the first, and most
 SLACK = 2 * WIDE  # bytes that a text buffer must have past its last line
 
 _BIT, _BYTE, _HALF, _WORD, _DOUBLE = map(ir.IntType, (1, 8, 32, 64, 128))
+_TO_READ_SOON = 0, 3, 1  # as `llvm.prefetch` takes it: a read, into the nearest cache, of data
 _LANES = WIDE // 8
 _LANE_KEYS = [pow(0x9E3779B97F4A7C15, lane + 1, 2**64) for lane in range(_LANES)]
 _LANE_TURNS = [lane * 23 % 64 for lane in range(_LANES)]
@@ -112,6 +113,17 @@ def _fold(_typing: Any, one: Any, other: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
+def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts = context.make_array(signature.args[0])(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(parts.strides, 0))
+        address = builder.gep(builder.bitcast(parts.data, _BYTE.as_pointer()), [offset])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_HALF, _TO_READ_SOON))
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
 def _assume(_typing: Any, condition: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         if context.enable_boundscheck:
@@ -138,6 +150,8 @@ lowest_bit: Callable[[int], int] = trailing_zeros
 window_sum: Callable[[Array, int, int], int] = intrinsic(_window_sum)
 # The halves of a 128-bit product, xored: the mixing step of every hash here.
 fold: Callable[[int, int], int] = intrinsic(_fold)
+# Has the processor fetch the start of a row into its cache, without waiting. The row need not exist.
+prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
 # Tells the compiler a fact, such as an array's width, which turns a column's place into a constant.
 # Where bounds are checked, the fact is checked too.
 assume: Callable[[bool], None] = intrinsic(_assume)

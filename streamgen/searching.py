@@ -58,10 +58,15 @@ def text_key(text: Array, start: int, end: int, seed: int) -> int:
 
 
 @inlined
+def first_slot(keys: Array, key: int) -> int:
+    """Where the search for a key starts."""
+    return (key >> 8) & (len(keys) - 1)
+
+
+@inlined
 def slot_of(keys: Array, key: int) -> int:
     """Where a nonzero key is, or belongs, in an open-addressed table whose size is a power of two."""
-    mask = len(keys) - 1
-    slot = (key >> 8) & mask
+    mask, slot = len(keys) - 1, first_slot(keys, key)
     while keys[slot] != key and keys[slot] != 0:
         slot = (slot + 1) & mask
     return slot

@@ -59,7 +59,8 @@ class Tallied(NamedTuple):
     def falls(self, cohorts: Array) -> Array:
         """What the browsers among them take from the scores of these cohorts."""
         places = Counts.listed(cohorts, np.zeros((len(cohorts), 1))).rows_of(self.browsers.ravel())
-        falls = np.bincount(places, _FALLS.repeat(self.browsers.shape[1]), len(cohorts) + 1)
+        found = np.flatnonzero(places != 0)
+        falls = np.bincount(places[found], _FALLS[found // max(self.browsers.shape[1], 1)], len(cohorts) + 1)
         return falls[1:]
 
 

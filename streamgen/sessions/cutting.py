@@ -17,12 +17,12 @@ import numpy as np
 
 from streamgen.arrays import Array, offsets_of
 from streamgen.compiled import inlined, kernel
-from streamgen.machine import assume, unsigned
+from streamgen.machine import assume, prefetch, unsigned
 from streamgen.records import flags
 from streamgen.records.hits import HIT_WIDTH, NO_TIME, Hits
 from streamgen.records.sessions import MAX_ACTIONS, MAX_VIEWS
 from streamgen.records.trails import Trails
-from streamgen.searching import slot_of
+from streamgen.searching import first_slot, slot_of
 
 _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.time, Hits.due, Hits.flags))
 _NAME, _LEADS_TO, _REFERRER, _SOURCE, _HOST = (
@@ -40,6 +40,7 @@ _LAST_TIME, _FIRST_NAME = 10, 11  # the hits have these too, but have left the p
 _NOTES = 12
 _MAX_REFERRED = 4 * MAX_VIEWS  # hits; with prefetching, a view takes many
 _LONG_TRAIL, _POLLED = 64, 8  # in a trail of so many hits, one that repeats any of the last few is a poll
+_AHEAD = 8  # hits
 _SOON = 3  # seconds in which a page's first asset need not be told from the page
 # In place of a hit's trail.
 _ORPHAN, _SPENT = -1, -2
@@ -94,6 +95,17 @@ def _extend(hits: Array, row: int, note: Array, timeout: int, trail_of: Array, p
     note[_IS_FILLER] = is_filler
 
 
+@inlined
+def _look_ahead(hits: Array, row: int, keys: Array, latest: Array, notes: Array) -> None:
+    """A busy site's visitors do not fit in the processor's cache, so those of the coming hits are fetched early."""
+    if row + 2 * _AHEAD < len(hits):
+        far, near = first_slot(keys, hits[row + 2 * _AHEAD, _VISITOR]), first_slot(keys, hits[row + _AHEAD, _VISITOR])
+        prefetch(keys, far)
+        prefetch(latest, far)
+        prefetch(notes, latest[unsigned(near)])
+        prefetch(notes, latest[unsigned(near)] + 1)  # a note reaches into the next line of the cache
+
+
 @kernel
 def _group(
     hits: Array, timeout: int, keys: Array, latest: Array, trail_of: Array, previous: Array, notes: Array
@@ -101,6 +113,7 @@ def _group(
     assume(hits.shape[1] == HIT_WIDTH and notes.shape[1] == _NOTES)
     count, orphans = 0, 0
     for row in range(len(hits)):
+        _look_ahead(hits, row, keys, latest, notes)
         slot = unsigned(slot_of(keys, hits[row, _VISITOR]))
         trail = latest[slot] if keys[slot] else -1
         time, own_flags = hits[row, _TIME], hits[row, _FLAGS]
