@@ -23,7 +23,7 @@ from streamgen.sources.identity import Place, stands_at
 from streamgen.sources.reading import RewrittenError
 
 # All in bytes.
-_STRETCH, _LEAD_IN = 4 * CHUNK, CHUNK // 32
+_STRETCH, _LEAD_IN = 8 * CHUNK, CHUNK // 32
 _ROOM = 20 << 20  # for hits that wait to be taken
 # Before each helper. The first fit is over by then, and a log that keeps surprising its helpers wastes little.
 _ALONE_FOR = 512 << 20
