@@ -41,9 +41,9 @@ def _load(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any,
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
 
-def _in_every_byte(builder: Any, value: Any, size: int) -> Any:
-    first = builder.insert_element(ir.VectorType(_BYTE, size)(None), builder.trunc(value, _BYTE), _HALF(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_HALF, size)(None))
+def _in_every_lane(builder: Any, value: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(None), builder.trunc(value, kind.element), _HALF(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_HALF, kind.count)(None))
 
 
 def _word_at(_typing: Any, text: Any, position: Any) -> Any:
@@ -56,7 +56,7 @@ def _word_at(_typing: Any, text: Any, position: Any) -> Any:
 def _matching(context: Any, builder: Any, signature: Any, arguments: Any, size: int) -> Any:
     """A bit for each byte of a window that is among the arguments after the first two."""
     window = _load(context, builder, signature, arguments, ir.VectorType(_BYTE, size), size)
-    matches = (builder.icmp_unsigned("==", window, _in_every_byte(builder, one, size)) for one in arguments[2:])
+    matches = (builder.icmp_unsigned("==", window, _in_every_lane(builder, one, window.type)) for one in arguments[2:])
     return builder.bitcast(reduce(builder.or_, matches), ir.IntType(size))
 
 
@@ -92,7 +92,8 @@ def _window_sum(_typing: Any, text: Any, position: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         in_bytes, in_words = ir.VectorType(_BYTE, WIDE), ir.VectorType(_WORD, _LANES)
         window = _load(context, builder, signature, arguments, in_bytes, WIDE)
-        is_inside = builder.icmp_unsigned("<", in_bytes(list(range(WIDE))), _in_every_byte(builder, arguments[2], WIDE))
+        size = _in_every_lane(builder, arguments[2], in_bytes)
+        is_inside = builder.icmp_unsigned("<", in_bytes(list(range(WIDE))), size)
         words = builder.bitcast(builder.select(is_inside, window, in_bytes(None)), in_words)
         keyed = builder.xor(words, in_words(_LANE_KEYS))
         low, high = builder.and_(keyed, in_words([2**32 - 1] * _LANES)), builder.lshr(keyed, in_words([32] * _LANES))
@@ -124,6 +125,23 @@ def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
     return types.none(array, types.int64), generate
 
 
+def _count_bits(_typing: Any, counts: Any, bits: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = size.literal_value
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, _WORD(lanes - 1), array.nitems)
+        floats, numbers = ir.VectorType(ir.FloatType(), lanes), ir.VectorType(_HALF, lanes)
+        shifted = builder.lshr(_in_every_lane(builder, arguments[1], numbers), numbers(list(range(lanes))))
+        ones = builder.sitofp(builder.and_(shifted, numbers([1] * lanes)), floats)
+        address = builder.bitcast(array.data, floats.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=4), ones), address, align=4)
+        return context.get_dummy_value()
+
+    is_fit = counts == types.float32[::1] and isinstance(size, types.IntegerLiteral)
+    return (types.none(counts, types.int64, size), generate) if is_fit else None
+
+
 def _assume(_typing: Any, condition: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         if context.enable_boundscheck:
@@ -152,6 +170,8 @@ window_sum: Callable[[Array, int, int], int] = intrinsic(_window_sum)
 fold: Callable[[int, int], int] = intrinsic(_fold)
 # Has the processor fetch the start of a row into its cache, without waiting. The row need not exist.
 prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+# Adds each of a number's lowest bits to a count of its own, all at once. How many bits must be a constant.
+count_bits: Callable[[Array, int, int], None] = intrinsic(_count_bits)
 # Tells the compiler a fact, such as an array's width, which turns a column's place into a constant.
 # Where bounds are checked, the fact is checked too.
 assume: Callable[[bool], None] = intrinsic(_assume)

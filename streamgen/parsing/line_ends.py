@@ -21,7 +21,7 @@ def find_newlines(text: Array, size: int, lines: Array) -> tuple[int, bool]:
     count = nuls = window = 0
     while window < size and count < len(lines):
         newlines = matches_at(text, window, NEWLINE)
-        nuls |= matches_at(text, window, 0)
+        nuls += matches_at(text, window, 0) != 0
         # Whether a window has a newline cannot be predicted, so the first is written in any case.
         lines[unsigned(count), 2] = window + lowest_bit(newlines) + 1
         count += newlines != 0

@@ -149,13 +149,14 @@ def _take_quoted_step(
         position, end = places[index], ends[index]
         if position < 0:
             continue
-        finish = position + 1 + wide_search(text, position + 1, QUOTE, BACKSLASH)
+        finish = position + 1 + wide_search(text, position + 1, QUOTE, QUOTE)
         if finish == position + 1 + WIDE:
-            finish = find_far(text, finish, end, QUOTE, BACKSLASH)
+            finish = find_far(text, finish, end, QUOTE, QUOTE)
         after = finish + size
         is_followed = after < end and (word_at(text, finish) ^ closing) & mask == 0 and text[unsigned(after)] != SPACE
         is_last = not is_followed and finish + 1 == end and text[unsigned(finish)] == QUOTE
-        if (is_followed or is_last) and text[position] == QUOTE:
+        may_be_escaped = text[unsigned(finish - 1)] == BACKSLASH
+        if (is_followed or is_last) and text[position] == QUOTE and not may_be_escaped:
             row = unsigned(block[index])
             spans[row, role, 0], spans[row, role, 1] = position + 1, finish
             places[index] = after if is_followed else at_end

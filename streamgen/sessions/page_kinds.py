@@ -11,7 +11,7 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
-from streamgen.machine import assume, unsigned
+from streamgen.machine import assume, count_bits, unsigned
 from streamgen.records import flags
 from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.sessions import referrers
@@ -77,8 +77,7 @@ def _columns_for(mark: int, own_flags: int, is_shown: bool) -> int:
 
 @inlined
 def _count(counts: Array, slot: int, columns: int) -> None:
-    for column in range(COLUMNS):
-        counts[unsigned(slot), column] += np.float32(np.int32(columns) >> np.int32(column) & np.int32(1))
+    count_bits(counts[unsigned(slot)], columns, COLUMNS)
 
 
 @kernel

@@ -68,8 +68,8 @@ class Reader:
             if last_line and self.at_end and not self.damage:
                 return data.data
             for window in (4096, len(data)):
-                if len(newlines := np.flatnonzero(data[-window:] == NEWLINE)):
-                    return data[: max(len(data) - window, 0) + newlines[-1] + 1].data
+                if (newline := data[-window:].tobytes().rfind(NEWLINE)) >= 0:
+                    return data[: max(len(data) - window, 0) + newline + 1].data
             if len(data) > MAX_LINE + SEAM:
                 # Keeps only enough to see that the line is too long, unless it is mostly a hole of NULs.
                 kept = _NULS.sub(b"\0", data.tobytes())[-(MAX_LINE + SEAM) :]

@@ -13,10 +13,11 @@ import numpy as np
 
 from streamgen.arrays import Array, ranges
 from streamgen.compiled import kernel
+from streamgen.machine import unsigned
+from streamgen.parsing import values
 from streamgen.parsing.parser import Parsed, Run
 from streamgen.records.flags import IS_ACTION
-from streamgen.records.hits import END_OF_TIME, LATE_SALT, NO_TIME, Batch, Hits
-from streamgen.sources.chunks import dated_lines
+from streamgen.records.hits import CLOCK, END_OF_TIME, LATE_SALT, NO_TIME, Batch, Hits
 from streamgen.text import DAY
 
 PROOF = 3  # shared traces that are no coincidence
@@ -49,6 +50,17 @@ def _write_traces(hits: Array, traces: Array) -> int:
         traces[count] = hashed << _TIME_BITS | time
         count += name != 0 and hits[row, _FLAGS] & IS_ACTION == 0
     return count
+
+
+@kernel
+def _span_of_dates(times: Array, outcomes: Array, start: int, stop: int) -> tuple[int, int, int, int]:
+    """Of the rows that have a time: their count, the earliest and the latest time, and the last row."""
+    count, earliest, latest, last_row = 0, END_OF_TIME, NO_TIME, 0
+    for row in range(start, stop):
+        if outcomes[unsigned(row)] < CLOCK:
+            time = times[unsigned(row)]
+            count, earliest, latest, last_row = count + 1, min(earliest, time), max(latest, time), row
+    return count, earliest, latest, last_row
 
 
 def traces_in(batch: Batch) -> Array:
@@ -94,12 +106,13 @@ class Traces(msgspec.Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, parsed: Parsed, run: Run, batch: Batch, size: int, secret: int) -> "Traces":
         """With every trace, until it is joined to others."""
-        rows, times = dated_lines(parsed, run.start, run.stop)
-        if not len(rows):
+        times, outcomes = parsed.lines.values[values.TIME], parsed.lines.outcomes
+        lines, earliest, latest, last_row = _span_of_dates(times, outcomes, run.start, run.stop)
+        if not lines:
             return cls(size)
         every = _packed(traces_in(batch))
-        last_line = digest(parsed.lines.raw(rows[-1]), secret)
-        return cls(size, len(rows), int(times.min()), int(times.max()), last_line, int(times[-1]), every, every, every)
+        last_line = digest(parsed.lines.raw(last_row), secret)
+        return cls(size, lines, earliest, latest, last_line, int(times[last_row]), every, every, every)
 
     def then(self, later: "Traces") -> "Traces":
         if not later.lines:
