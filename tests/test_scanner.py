@@ -123,6 +123,13 @@ def test_a_time_that_does_not_exist_is_malformed(time):
     assert parsed(line(time=time))[0]["skipped"] == "malformed"
 
 
+@pytest.mark.parametrize("name", sorted(FORMATS))
+def test_no_format_looks_before_the_start_of_a_first_line_that_is_too_long(name):
+    rows = parsed(b"x" * 2_000_000 + b"\n" + rendered([view(0, "/a")], name))
+    assert "skipped" in rows[0]
+    assert rows[-1]["url"].endswith("/a")
+
+
 @given(ADDRESSES, st.lists(ADDRESSES, max_size=4))
 def test_the_client_is_the_rightmost_hop_that_is_not_trusted(peer, hops):
     networks = [ipaddress.ip_network(network) for network in (*PRIVATE_NETWORKS, "128.0.0.0/2", "2000::/4")]

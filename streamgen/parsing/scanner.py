@@ -155,8 +155,8 @@ def _take_quoted_step(
         after = finish + size
         is_followed = after < end and (word_at(text, finish) ^ closing) & mask == 0 and text[unsigned(after)] != SPACE
         is_last = not is_followed and finish + 1 == end and text[unsigned(finish)] == QUOTE
-        may_be_escaped = text[unsigned(finish - 1)] == BACKSLASH
-        if (is_followed or is_last) and text[position] == QUOTE and not may_be_escaped:
+        is_quoted = (is_followed or is_last) and text[position] == QUOTE
+        if is_quoted and text[unsigned(finish - 1)] != BACKSLASH:  # else the quote may be an escaped one
             row = unsigned(block[index])
             spans[row, role, 0], spans[row, role, 1] = position + 1, finish
             places[index] = after if is_followed else at_end
