@@ -178,7 +178,7 @@ def test_a_pipe_into_head_ends_quietly(garden_log):
 def test_a_long_run_shows_progress_and_ctrl_c_ends_it_with_nothing_saved(garden_log, tmp_path):
     screen, terminal = pty.openpty()
     os.set_blocking(screen, False)
-    words, shown = [*STREAMGEN, "replay", "-", "--state", tmp_path], b""
+    words, shown, show_cursor = [*STREAMGEN, "replay", "-", "--state", tmp_path], b"", b"\x1b[?25h"
     with subprocess.Popen(
         words,
         stdin=subprocess.PIPE,
@@ -191,8 +191,9 @@ def test_a_long_run_shows_progress_and_ctrl_c_ends_it_with_nothing_saved(garden_
             process.stdin.write(garden_log.read_bytes()[:500_000])
             with suppress(BlockingIOError):
                 shown += os.read(screen, 9999)
-            if b"Reading" in shown:
+            if b"Reading" in shown and show_cursor in shown:
                 break
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
+    assert show_cursor in shown  # while it still ran, so a kill would not have left the cursor hidden
     assert b"Reading" in shown and b"Traceback" not in os.read(screen, 99_999) and not list(tmp_path.glob("state.*"))

@@ -9,7 +9,8 @@ import sys
 import pytest
 
 from replay_logs.formats import rendered
-from tests.support import view
+from streamgen.text import iso
+from tests.support import AGENT, view
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="on one core there is no helper")
 
@@ -116,6 +117,16 @@ def test_a_helper_changes_no_batch_and_no_mark(kind, tmp_path):
     result = _read_both_ways(log)
     assert result["is_same"]
     assert max(result["adopted"]) > log.stat().st_size // 2
+
+
+@pytest.mark.parametrize("junk", [b"upstream timed out", b"12:00:00 192.0.2.1 GET /no-date 200"])
+def test_a_rare_format_is_worked_out_at_the_same_line_as_without_a_helper(junk, tmp_path):
+    lines = rendered(_requests(), "combined").splitlines(keepends=True)
+    for number in range(0, _LINES, 300):
+        rare = f"{iso(view(number // 10).time)}|198.51.100.{number % 199}|GET|/rare/{number}|200|{AGENT}"
+        lines[number] = (junk if number < _LINES * 0.42 else rare.encode()) + b"\n"
+    (log := tmp_path / "a.log").write_bytes(b"".join(lines))
+    assert _read_both_ways(log)["is_same"]
 
 
 def test_logs_that_are_merged_are_read_as_without_a_helper(tmp_path):

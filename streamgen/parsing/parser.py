@@ -105,8 +105,9 @@ class Parser:
         return self._interpreter.names
 
     @property
-    def fresh_starts(self) -> int:
-        return self._interpreter.fresh_starts
+    def version(self) -> tuple[int, int]:
+        """Changes with whatever it has met that can sway how it reads later lines."""
+        return self._interpreter.fresh_starts, self._recognizer.occasions
 
     def parse(self, chunk: bytes | memoryview, dialect: Dialect, clock: int, after: int, now: int) -> Parsed:
         """Reads a chunk of whole lines. Its runs stop short of lines that the clock cannot judge yet."""

@@ -21,7 +21,7 @@ from streamgen.parsing.likeness import is_header_row
 from streamgen.parsing.line_ends import drop_marks
 from streamgen.parsing.lines import Lines
 from streamgen.parsing.review import Reviewer
-from streamgen.parsing.working_out import FormatFinder, Result, is_due
+from streamgen.parsing.working_out import FormatFinder, Result
 from streamgen.records.hits import HEADER, MALFORMED, VIEW
 from streamgen.settings import Settings
 
@@ -58,6 +58,10 @@ class Recognizer:
         self._secret = secret
         self._reader = FormReader(settings, secret)
         self._finder = FormatFinder(settings, Reviewer(self._reader))
+
+    @property
+    def occasions(self) -> int:
+        return self._finder.occasions
 
     def read(self, lines: Lines, dialect: Dialect) -> Directives:
         """Fills the lines' columns. Returns each new value of the dialect's directive, with its row."""
@@ -122,11 +126,8 @@ class Recognizer:
         form = self._sniff(lines, unread, dialect) if len(unread) else None
         if form or self._is_given or len(dialect.worked_out) >= MAX_WORKED_OUT:
             return form
-        dialect.fruitless += 1
-        if 2 * len(unread) < len(lines) and not is_due(dialect.fruitless - 1):
-            return None
         studied = unread[:_SNIFFED_LINES] if dialect.header_row else unread  # further on, another header row may stand
-        result = self._finder.for_unread(_sampled(lines, studied, _STUDIED_LINES), len(lines), dialect)
+        result = self._finder.for_unread(_sampled(lines, studied, _STUDIED_LINES), len(unread), len(lines), dialect)
         if not result or result.form in dialect.forms:
             return None
         dialect.fruitless = 0

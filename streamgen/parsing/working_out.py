@@ -31,7 +31,7 @@ class Result(NamedTuple):
     missed: frozenset[str]  # what its lines seemed to hold besides
 
 
-def is_due(fruitless: int) -> bool:
+def _is_due(fruitless: int) -> bool:
     """Whether to try again what was in vain so often: ever more rarely."""
     is_power_of_two = fruitless & (fruitless - 1) == 0
     return is_power_of_two or fruitless % _LONGEST_WAIT == 0
@@ -42,17 +42,22 @@ class FormatFinder:
         self._settings, self._reviewer = settings, reviewer
         self._results: list[Result] = []
         self._doubts: Counter[object] = Counter()
+        self.occasions = 0  # to work a format out, taken or not; each has a say in when the next is taken
         self.format_for = lru_cache(maxsize=256)(self._format_for)
 
     def _format_for(self, log_format: str) -> Format:
         shown = shlex.quote(log_format.replace("\t", "\\t"))
         return format_from(log_format, f"worked out as {shown}", self._settings)
 
-    def for_unread(self, texts: list[bytes], all_lines: int, dialect: Dialect) -> Result | None:
-        """A form for some of the lines that no known one reads, which are among so many."""
+    def for_unread(self, texts: list[bytes], unread_lines: int, all_lines: int, dialect: Dialect) -> Result | None:
+        """A form for lines that no known one reads. `texts` is a sample of those in a chunk."""
         texts = [text for text in texts if could_be_a_request(text.decode(errors="replace"), bool(dialect.header_row))]
         fewest = min(_FEWEST_AMONG_OTHERS, (all_lines + 1) // 2)
         if len(texts) < fewest:
+            return None
+        self.occasions += 1
+        dialect.fruitless += 1
+        if 2 * unread_lines < all_lines and not _is_due(dialect.fruitless - 1):
             return None
         result, readings = self._best(texts, dialect)
         whole = sum(bool(reading and "url" in reading.found) for reading in readings)
@@ -68,8 +73,9 @@ class FormatFinder:
         if len(self._doubts) > _MAX_DOUBTS:
             self._doubts.clear()
         doubt = form, missed(doubted), min(reading.pieces for reading in doubted)
+        self.occasions += 1
         self._doubts[doubt] += 1
-        if not is_due(self._doubts[doubt] - 1):
+        if not _is_due(self._doubts[doubt] - 1):
             return None
         texts = more() + texts
         before = self._reviewer.readings(texts, form, dialect)

@@ -80,7 +80,7 @@ class SharedFeed(Feed):
         assert self.mark
         dialect = self._dialect
         of_the_file = list(dialect.forms), list(dialect.notes), dialect.has_marks, len(dialect.hops.chains)
-        return of_the_file, self.mark.place.directive, self._parser.fresh_starts, self.chunk_size
+        return of_the_file, self.mark.place.directive, self._parser.version, self.chunk_size
 
     def _start_helper(self, offset: int) -> None:
         reader = self.reader
