@@ -65,7 +65,7 @@ def claims(folder: Path, real: list[Path]) -> None:
         logs = [inputs.days(folder, days, 285_000) for days in (7, 14, 28)]
         row(
             f"replay --method {method}, 2M, 4M and 8M lines",
-            *(f"{streamgen('replay', log, '--method', method, runs=1).seconds:.1f} s" for log in logs),
+            *(f"{streamgen('replay', log, '--method', method).seconds:.1f} s" for log in logs),
         )
 
 
