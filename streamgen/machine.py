@@ -21,9 +21,11 @@ SLACK = 2 * WIDE  # bytes that a text buffer must have past its last line
 
 _BIT, _BYTE, _HALF, _WORD, _DOUBLE = map(ir.IntType, (1, 8, 32, 64, 128))
 _TO_READ_SOON = 0, 3, 1  # as `llvm.prefetch` takes it: a read, into the nearest cache, of data
+_CACHE_LINE = 64  # bytes
 _LANES = WIDE // 8
 _LANE_KEYS = [pow(0x9E3779B97F4A7C15, lane + 1, 2**64) for lane in range(_LANES)]
-_LANE_TURNS = [lane * 23 % 64 for lane in range(_LANES)]
+# For each lane another order of its eight bytes: an odd stride, and a place to start from.
+_SHUFFLE = [8 * lane + ((2 * lane + 1) * byte + lane // 2) % 8 for lane in range(_LANES) for byte in range(8)]
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -92,15 +94,15 @@ def _window_sum(_typing: Any, text: Any, position: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         in_bytes, in_words = ir.VectorType(_BYTE, WIDE), ir.VectorType(_WORD, _LANES)
         window = _load(context, builder, signature, arguments, in_bytes, WIDE)
-        size = _in_every_lane(builder, arguments[2], in_bytes)
-        is_inside = builder.icmp_unsigned("<", in_bytes(list(range(WIDE))), size)
+        last = _in_every_lane(builder, builder.sub(arguments[2], _WORD(1)), in_bytes)
+        is_inside = builder.icmp_signed("<=", in_bytes(list(range(WIDE))), last)  # unsigned takes two instructions
         words = builder.bitcast(builder.select(is_inside, window, in_bytes(None)), in_words)
         keyed = builder.xor(words, in_words(_LANE_KEYS))
         low, high = builder.and_(keyed, in_words([2**32 - 1] * _LANES)), builder.lshr(keyed, in_words([32] * _LANES))
-        products = builder.mul(low, high)
-        # Each lane is rotated differently, or small changes in several of them would too often cancel out.
-        turned = _call(builder, f"llvm.fshl.v{_LANES}i64", in_words, products, products, in_words(_LANE_TURNS))
-        return _call(builder, f"llvm.vector.reduce.add.v{_LANES}i64", _WORD, turned)
+        products = builder.bitcast(builder.mul(low, high), in_bytes)
+        # Each lane's bytes are shuffled differently, or small changes in several lanes would too often cancel out.
+        shuffled = builder.shuffle_vector(products, products, ir.VectorType(_HALF, WIDE)(_SHUFFLE))
+        return _call(builder, f"llvm.vector.reduce.add.v{_LANES}i64", _WORD, builder.bitcast(shuffled, in_words))
 
     return types.int64(text, types.int64, types.int64), generate
 
@@ -114,15 +116,18 @@ def _fold(_typing: Any, one: Any, other: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
-def _prefetch(_typing: Any, array: Any, row: Any) -> Any:
+def _prefetch(_typing: Any, array: Any, row: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         parts = context.make_array(signature.args[0])(context, builder, arguments[0])
-        offset = builder.mul(arguments[1], builder.extract_value(parts.strides, 0))
-        address = builder.gep(builder.bitcast(parts.data, _BYTE.as_pointer()), [offset])
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_HALF, _TO_READ_SOON))
+        is_flat = array.ndim == 1 and array.layout == "C"
+        stride = _WORD(array.dtype.bitwidth // 8) if is_flat else builder.extract_value(parts.strides, 0)
+        start = builder.gep(builder.bitcast(parts.data, _BYTE.as_pointer()), [builder.mul(arguments[1], stride)])
+        for offset in sorted({*range(0, size.literal_value, _CACHE_LINE), size.literal_value - 1}):
+            address = builder.gep(start, [_WORD(offset)])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_HALF, _TO_READ_SOON))
         return context.get_dummy_value()
 
-    return types.none(array, types.int64), generate
+    return (types.none(array, types.int64, size), generate) if isinstance(size, types.IntegerLiteral) else None
 
 
 def _count_bits(_typing: Any, counts: Any, bits: Any, size: Any) -> Any:
@@ -168,8 +173,9 @@ lowest_bit: Callable[[int], int] = trailing_zeros
 window_sum: Callable[[Array, int, int], int] = intrinsic(_window_sum)
 # The halves of a 128-bit product, xored: the mixing step of every hash here.
 fold: Callable[[int, int], int] = intrinsic(_fold)
-# Has the processor fetch the start of a row into its cache, without waiting. The row need not exist.
-prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+# Has the processor fetch so many bytes from a row on into its cache, without waiting. The row need not exist.
+# How many bytes must be a constant.
+prefetch: Callable[[Array, int, int], None] = intrinsic(_prefetch)
 # Adds each of a number's lowest bits to a count of its own, all at once. How many bits must be a constant.
 count_bits: Callable[[Array, int, int], None] = intrinsic(_count_bits)
 # Tells the compiler a fact, such as an array's width, which turns a column's place into a constant.

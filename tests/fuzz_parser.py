@@ -62,6 +62,7 @@ def _interpret(compiled, machine):
     machine.narrow_search, machine.wide_search = search(machine.NARROW), search(machine.WIDE)
     machine.matches_at = lambda text, at, byte: sum(1 << n for n, b in enumerate(block(text, at, 64)) if b == byte)
     machine.window_sum = lambda text, at, size: hash(block(text, at, machine.WIDE)[:size])
+    machine.prefetch = lambda *_: None
     machine.lowest_bit = lambda bits: (bits & -bits).bit_length() - 1
     compiled.kernel = lambda function: (
         lambda *given: function(*(a.view(_Plain) if isinstance(a, np.ndarray) else a for a in given))

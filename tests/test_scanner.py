@@ -16,9 +16,15 @@ from replay_logs.formats import FORMATS, rendered
 from streamgen.compiled import kernel
 from streamgen.parsing.addresses import PRIVATE_NETWORKS
 from streamgen.parsing.agents import is_declared_robot
+from streamgen.parsing.dialect import Dialect
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.lines import Workspace
+from streamgen.parsing.parser import Parser
+from streamgen.records import flags
+from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.searching import find, find_far, text_key
+from streamgen.sessions.dating import END
+from streamgen.settings import Settings
 from streamgen.text import iso
 from tests.support import AGENT, parsed, replayed, view
 
@@ -213,3 +219,19 @@ def test_any_bytes_give_one_outcome_a_line(tmp_path_factory, text):
 @settings(max_examples=1500)
 def test_agents_are_judged_as_is_bot_judges_them(agent):
     assert is_declared_robot(agent) == LISTED.is_bot(agent)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_referrer_shows_the_same_whichever_of_its_kin_came_first(order):
+    shown = {
+        "https://example.org/": 0,
+        "https://example.org/?q=roses": flags.FOLLOWS_LINKS,
+        "https://example.org/a": flags.FOLLOWS_LINKS,
+        "https://example.org": flags.FORGED_REFERRER,
+        "https://example.org?q=roses": flags.FOLLOWS_LINKS,
+        "android-app://org.example": 0,
+    }
+    referrers, parser = list(shown)[::order], Parser(Settings(), 1)
+    chunk = parser.parse(rendered([view(0, referrer=url) for url in referrers]), Dialect(), NO_TIME, END, END_OF_TIME)
+    found = parser.batch(chunk, chunk.runs[0]).hits.flags & (flags.FOLLOWS_LINKS | flags.FORGED_REFERRER)
+    assert dict(zip(referrers, found.tolist(), strict=True)) == shown

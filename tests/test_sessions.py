@@ -16,6 +16,7 @@ from streamgen.records import names
 from streamgen.records.hits import END_OF_TIME, Hits
 from streamgen.run.replay import finish
 from streamgen.run.run import Run
+from streamgen.sessions import sessionizer
 from streamgen.sessions.cutting import cut
 from streamgen.sources.feed import Feed
 from streamgen.state.saved import SavedState
@@ -192,6 +193,8 @@ def test_batch_boundaries_never_change_the_result(tmp_path, monkeypatch):
     whole = learned(log, 1 << 22, 10**9)
     assert whole["model"]["fits"] >= 2 and whole["profiles"]
     assert learned(log, 700, 1) == whole
+    monkeypatch.setattr(sessionizer, "_WORTH_A_SWEEP", 20)  # so that it sweeps by itself, mostly where frames end
+    assert learned(log, 700, 10**9) == whole
     monkeypatch.setattr(judgements, "CAPACITY", 64)  # and now the tables of names start over again and again
     monkeypatch.setattr(names, "_SLACK", 0)
     assert learned(log, 3000, 7) == whole
@@ -257,3 +260,12 @@ def test_the_batches_of_many_tiny_logs_do_not_pile_up(tmp_path):
         for _ in range(1200):
             run.engine.feed(batch, batch.ends)
         assert len(run.engine.stream.sessionizer.piles) <= 500
+
+
+def test_trails_that_are_left_for_a_later_sweep_do_not_count_as_closed_early():
+    hits = as_hits([(visitor, 10 * visitor, 1, 0) for visitor in range(1, 7)])
+    left = cut([hits], 65, TIMEOUT, 10, until=25)
+    assert (left.closed.due.tolist(), left.open_trails, left.closed_early) == ([10, 20], 4, 0)
+    crowded = cut([hits], 65, TIMEOUT, 2, until=25)
+    assert (crowded.closed.due.tolist(), crowded.closed_early) == ([10, 20, 30, 40], 0)
+    assert cut([hits], 65, TIMEOUT, 0, until=25).closed_early == 1

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import called, inlined, kernel
+from streamgen.compiled import called, inlined
 from streamgen.machine import word_at
 from streamgen.parsing.fields import (
     BACKSLASH,
-    CLIENT,
     CLOSE_BRACKET,
     COLON,
     COMMA,
@@ -199,13 +198,3 @@ def walk_hops(
             best_start, best_end = hop_start, hop_end
         end = comma
     return best_start, best_end, True
-
-
-@kernel
-def count_proxies(text: Array, spans: Array, rows: Array, networks: Array) -> int:
-    """How many of the rows have a client in the networks, or none at all."""
-    count = 0
-    for row in rows:
-        start, end = int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1])
-        count += end - start < 2 or standing(text, start, end, networks) == INSIDE
-    return count

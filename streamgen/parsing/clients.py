@@ -1,13 +1,15 @@
-"""The kernels that look at a line's client: whether the owner ignores it, and its traits."""
+"""The kernels that look at a line's client: whether the owner ignores it, whether it is a proxy, and its traits."""
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import unsigned
 from streamgen.parsing.addresses import INSIDE, standing
 from streamgen.parsing.fields import CLIENT, COLON, COUNTRY, DOT, NINE, USER
+from streamgen.parsing.values import NAMED_VISITOR, QUIRKS
 from streamgen.records import hits, traits
 from streamgen.searching import find, hash_bytes
 
+_VIEWS_CHECKED = 128  # in each batch
 _IPV6_GROUPS = 3  # a /48
 _MOST_DIGITS = 3  # in a part of an IPv4 address
 _LETTER_BITS, _UNKNOWN_COUNTRY = 31, traits.country_code("XX")  # as Cloudflare has it
@@ -23,6 +25,26 @@ def leave_out(text: Array, spans: Array, outcomes: Array, networks: Array, agent
         start, end = int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1])
         if outcomes[row] < hits.CLOCK and start >= 0 and standing(text, start, end, networks) == INSIDE:
             agent_of[row] = ignored
+
+
+@kernel
+def count_proxies(
+    text: Array, spans: Array, columns: Array, outcomes: Array, start: int, stop: int, networks: Array
+) -> tuple[int, int, int]:
+    """Of the first page views: those with a client in the networks or none, all that go by address, and the rest."""
+    proxies = addresses = named = 0
+    for row in range(start, stop):
+        if addresses + named == _VIEWS_CHECKED:
+            break
+        if outcomes[row] != hits.VIEW:
+            continue
+        if columns[QUIRKS, row] & NAMED_VISITOR:
+            named += 1
+            continue
+        first, end = int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1])
+        proxies += end - first < 2 or standing(text, first, end, networks) == INSIDE
+        addresses += 1
+    return proxies, addresses, named
 
 
 @inlined

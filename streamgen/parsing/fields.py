@@ -10,6 +10,7 @@ BODY = 18  # what an envelope holds
 IGNORED = 19
 FIELDS = 20
 ABSENT = -1
+SPANS_BYTES = FIELDS * 2 * 4  # of one line
 
 ROLES = {
     "client": CLIENT,

@@ -6,23 +6,26 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
-from streamgen.machine import assume, unsigned
+from streamgen.machine import assume, prefetch, unsigned
 from streamgen.parsing import fields, values
 from streamgen.parsing.clients import client_traits
+from streamgen.parsing.fields import SPANS_BYTES
+from streamgen.prefetching import AHEAD, coming
 from streamgen.records import flags, hits
 from streamgen.records.crawls import CHANCES, Requests
-from streamgen.records.hits import HIT_WIDTH, Hits
+from streamgen.records.hits import HIT_BYTES, HIT_WIDTH, Hits
 from streamgen.searching import hash_bytes, mix
 from streamgen.sessions.cutting import absorb_signal
 from streamgen.text import DAY
 
 # The columns of the judgements of a target, a referrer and an agent. Those of the others have one.
 TARGET_OUTCOME, TARGET_SIGNALS, TARGET_PAGE, TARGET_LEADS_TO, TARGET_HOST, TARGET_SITE, TARGET_FAMILIES = range(7)
-REFERRER_SOURCE, REFERRER_PAGE, REFERRER_SIGNALS = range(3)
+REFERRER_SOURCE, REFERRER_PAGE, REFERRER_SIGNALS, REFERRER_TRAITS = range(4)
 AGENT_ROBOT, AGENT_ID, AGENT_TRAITS, AGENT_IS_IGNORED = range(4)  # a declared robot's agent has a name
-TARGET_COLUMNS, REFERRER_COLUMNS, AGENT_COLUMNS = 7, 3, 4
+TARGET_COLUMNS, REFERRER_COLUMNS, AGENT_COLUMNS = 7, 4, 4
 
 _RECENT_VISITORS = 1024
+_TARGET_BYTES, _ADDRESS_BYTES = 8 * TARGET_COLUMNS, 32
 _NO_CONTENT, _PARTIAL, _NOT_MODIFIED = 204, 206, 304
 _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.time, Hits.due, Hits.flags))
 _FAMILIES, _NAME, _LEADS_TO = (column.index for column in (Hits.families, Hits.name, Hits.leads_to))
@@ -81,6 +84,7 @@ def decide(
     assume(targets.shape[1] == TARGET_COLUMNS and agents.shape[1] == AGENT_COLUMNS)
     since, until = period[0], period[1]
     for row in range(len(outcomes)):
+        prefetch(targets, coming(target_of, row, AHEAD), 1)
         if outcomes[row] != hits.VIEW:
             continue
         kind, agent = targets[unsigned(target_of[row]), TARGET_OUTCOME], unsigned(agent_of[row])
@@ -98,18 +102,17 @@ def decide(
 
 
 @kernel
-def find_headers(text: Array, spans: Array, outcomes: Array, rows: Array, keys: Array) -> int:
+def find_headers(text: Array, spans: Array, columns: Array, outcomes: Array, rows: Array, keys: Array) -> int:
     """Lists the rows whose logged headers may matter, each with a key for those. Returns their count."""
     assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
     count = 0
     for row in range(len(outcomes)):
-        if outcomes[row] == hits.VIEW or outcomes[row] == hits.SERVICE:
-            key, is_logged = 0, False
+        if columns[values.QUIRKS, row] & values.HAS_HEADERS and outcomes[row] in (hits.VIEW, hits.SERVICE):
+            key = 0
             for role in (fields.DESTINATION, fields.PURPOSE, fields.CONTENT_TYPE):
-                if spans[row, role, 0] >= 0:
-                    key, is_logged = _hash_field(text, spans, row, role, key ^ role), True
+                key = _hash_field(text, spans, row, role, key ^ role)
             rows[count], keys[count] = row, key | 1
-            count += is_logged
+            count += 1
     return count
 
 
@@ -231,9 +234,13 @@ def gather(
     written = 0
     for index in range(len(listed)):
         row = unsigned(listed[index])
+        later = unsigned(coming(listed, index, AHEAD))
+        prefetch(targets, target_of[later], _TARGET_BYTES)
+        prefetch(referrers, referrer_of[later], 1)
+        prefetch(rows, written + AHEAD, HIT_BYTES)
         target, referrer = targets[unsigned(target_of[row])], referrers[unsigned(referrer_of[row])]
         outcome, time, code = outcomes[row], columns[values.TIME, row], columns[values.CODE, row]
-        traits, page = columns[values.TRAITS, row], target[TARGET_PAGE]
+        traits, page = columns[values.TRAITS, row] | referrer[REFERRER_TRAITS], target[TARGET_PAGE]
         signals, name, leads_to = _signals(target[TARGET_SIGNALS], outcome, code, columns[values.VERB, row]), 0, 0
         if outcome == hits.VIEW or outcome == hits.SERVICE:
             name, leads_to = page, target[TARGET_LEADS_TO]
@@ -274,8 +281,10 @@ def gather(
         hit[_FAMILIES], hit[_NAME], hit[_LEADS_TO] = target[TARGET_FAMILIES], name, leads_to
         hit[_REFERRER], hit[_SOURCE], hit[_HOST] = referring_page, source, target[TARGET_HOST]
         written += 1
-    # This needs the lines' text, which has left the cache. In a loop of its own, the waits for it overlap.
+    # This needs the lines' text, which has left the cache. A loop of its own knows which lines to fetch.
     for index in range(written):
+        prefetch(spans, coming(listed, index, 2 * AHEAD), SPANS_BYTES)
+        prefetch(text, spans[unsigned(coming(listed, index, AHEAD)), fields.CLIENT, 0], _ADDRESS_BYTES)
         row, hit = unsigned(listed[index]), rows[index]
         hit[_TAG], hit[_CLIENT], hit[_TRAITS] = tags[row] if len(tags) else 0, clients[row] if len(clients) else 0, 0
         if hit[_NAME] or hit[_LEADS_TO]:

@@ -18,6 +18,7 @@ from streamgen.settings import Settings
 _TARGETS_REMEMBERED = 50_000  # a page is soon a referrer too
 _HOSTS_REMEMBERED = 2000
 _NUMBER = re.compile(r"\d\d+")
+_SITE = re.compile(r"[^:]*:..[/\\]*[^/?]*")  # a scheme and a host
 _PAGE_DESTINATIONS = ("", "document", "empty")  # a script's fetch may be a navigation, as with Turbo
 _ASSET_TYPES = ("image/", "font/", "audio/", "video/", "text/css", "javascript", "wasm")
 _DATA_TYPES = ("json", "x-component", "event-stream", "protobuf")
@@ -49,6 +50,14 @@ def address_of(host: str | None, target: str, query: str | None, host_in_target:
     named, path, own_query = split_target(f"http://{target}" if host_in_target and "://" not in target[:9] else target)
     host = host_name(host or named) if host or host_in_target else ""
     return Address(host, path or "/" * bool(named), own_query or (query or "").removeprefix("?"))
+
+
+def referrer_traits(url: str) -> int:
+    """What the form of a referrer says of whoever sent it."""
+    beyond_site = url[site.end() :] if (site := _SITE.match(url)) else ""
+    if not beyond_site:
+        return flags.FORGED_REFERRER if url.startswith("h") else 0  # an app's name needs no slash
+    return 0 if beyond_site == "/" else flags.FOLLOWS_LINKS
 
 
 def header_signals(destination: str | None, purpose: str | None, content_type: str | None) -> int:

@@ -5,8 +5,9 @@ Each line has its bounds: where it starts, where it ends, and where the next sta
 
 from streamgen.arrays import Array
 from streamgen.compiled import called, kernel
-from streamgen.machine import assume, lowest_bit, matches_at, unsigned, word_at
+from streamgen.machine import assume, lowest_bit, matches_at, prefetch, unsigned, word_at
 from streamgen.parsing.fields import MAX_LINE, NEWLINE, OPEN_BRACKET, RETURN, SPACE, TAB
+from streamgen.prefetching import AHEAD
 from streamgen.searching import find
 
 _WINDOW = 64  # bytes, one for each bit of a number
@@ -21,6 +22,7 @@ def find_newlines(text: Array, size: int, lines: Array) -> tuple[int, bool]:
     count = nuls = window = 0
     while window < size and count < len(lines):
         newlines = matches_at(text, window, NEWLINE)
+        prefetch(text, window + AHEAD * _WINDOW, 1)
         nuls += matches_at(text, window, 0) != 0
         # Whether a window has a newline cannot be predicted, so the first is written in any case.
         lines[unsigned(count), 2] = window + lowest_bit(newlines) + 1

@@ -58,9 +58,13 @@ class Lines:
     def raw(self, row: int) -> bytes:
         return self.text[self.bounds[row, 0] : self.bounds[row, 1]].tobytes()
 
+    def has_field(self, rows: Array, role: int) -> bool:
+        """Whether any of the rows has it, if only as a blank."""
+        return _has_field(self.spans, rows.copy(), role)
+
     def texts(self, rows: Array, role: int) -> list[str | None]:
         """A field of some rows, decoded; None where it is absent or blank."""
-        if (self.spans[rows, role, 0] < 0).all() and role != fields.TARGET:
+        if role != fields.TARGET and not self.has_field(rows, role):
             return [None] * len(rows)
         spans, quirks = self.spans[rows, role], self.values[values.QUIRKS, rows]
         is_coded = quirks & fields.W3C != 0
@@ -73,6 +77,14 @@ class Lines:
         for place in np.flatnonzero(quirks & fields.BARE_PATH).tolist() if role == fields.TARGET else ():
             texts[place] = "/" + (texts[place] or "").removeprefix("/")
         return texts
+
+
+@kernel
+def _has_field(spans: Array, rows: Array, role: int) -> bool:
+    found = False
+    for row in rows:
+        found |= spans[row, role, 0] >= 0
+    return found
 
 
 @kernel
@@ -122,7 +134,8 @@ class Workspace:
             count, has_nuls = find_newlines(text, len(chunk) + 1, self._bounds)
         size = min(int(self._bounds[count - 1, 2]), len(chunk))
         bounds = self._bounds[: trim_lines(text, self._bounds[:count], has_nuls)]
-        bounds[-1:, 2] = bounds[-1:, 2].clip(max=size)
+        if len(bounds) and bounds[-1, 2] > size:  # by the newline that was added
+            bounds[-1, 2] = size
         return Lines(
             text, size, bounds, self._spans, self._values, np.full(len(bounds), MALFORMED, np.uint8), copy_text
         )

@@ -18,7 +18,7 @@ from streamgen.parsing.addresses import network_table
 from streamgen.parsing.agents import agent_id, agent_traits, is_declared_robot, robot_agent
 from streamgen.parsing.gathering import Judged
 from streamgen.parsing.judgements import Judgements
-from streamgen.parsing.judging import Address, TargetJudge, address_of, header_signals
+from streamgen.parsing.judging import Address, TargetJudge, address_of, header_signals, referrer_traits
 from streamgen.parsing.lines import Lines
 from streamgen.parsing.tagging import find_tags, tag_keys
 from streamgen.records import flags, hits
@@ -107,7 +107,8 @@ class Interpreter:
         if has_new_home or any(table.full for table in tables):
             self._forget()
         keys = lines.values[:, : len(lines)]
-        keys[values.TARGET_KEY : values.REFERRER_KEY + 1, np.flatnonzero(lines.outcomes != hits.VIEW)] = 0
+        if len(unread := (lines.outcomes != hits.VIEW).nonzero()[0]):
+            keys[values.TARGET_KEY : values.REFERRER_KEY + 1, unread] = 0
         if lines.host:  # the same URL in another file is another site's page
             for column in (values.TARGET_KEY, values.REFERRER_KEY):
                 keys[column] ^= (keys[column] != 0) * (name_id(lines.host) & ~1)
@@ -167,11 +168,11 @@ class Interpreter:
             signals = target.signals & flags.REACHES_GOAL
             if "?" in (url or "") and origin_of(source, "").channel == "search":
                 signals |= flags.STYLED_FROM_SEARCH  # which only a line for a style sheet or a script keeps
-            yield self._named(source), self._named(target.page), signals
+            yield self._named(source), self._named(target.page), signals, referrer_traits(url or "")
 
     def _read_headers(self, lines: Lines) -> None:
         rows, keys = np.empty((2, len(lines)), np.int64)
-        count = gathering.find_headers(lines.text, lines.spans, lines.outcomes, rows, keys)
+        count = gathering.find_headers(lines.text, lines.spans, lines.values, lines.outcomes, rows, keys)
         if not count:
             return
 

@@ -8,8 +8,9 @@ import numpy as np
 from streamgen.arrays import Array, factorized
 from streamgen.pages.sites import host_of_file, site_id
 from streamgen.parsing import fields, gathering, values
-from streamgen.parsing.addresses import CDN_NETWORKS, PRIVATE_NETWORKS, count_proxies, network_table
+from streamgen.parsing.addresses import CDN_NETWORKS, PRIVATE_NETWORKS, network_table
 from streamgen.parsing.agents import agent_id
+from streamgen.parsing.clients import count_proxies
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.lines import MAX_LINES, Lines, Workspace
 from streamgen.parsing.meanings import Interpreter, Meanings
@@ -23,7 +24,6 @@ from streamgen.sessions.dating import MORE, follow_clock
 from streamgen.settings import Settings, seconds
 from streamgen.text import quoted_line
 
-_ADDRESSES_CHECKED = 128  # in each batch
 _SKIPPED = np.array([None if outcome == hits.VIEW else name for outcome, name in enumerate(OUTCOMES)], object)
 _FIELDS_OF_IIS = ("sc-win32-status", "sc-substatus", "s-sitename")
 
@@ -152,14 +152,14 @@ class Parser:
         batch.home, batch.notes = self.settings.home, tuple(parsed.dialect.notes)
         is_headless_iis = any(name.startswith("IIS") for name in batch.formats)
         batch.is_from_iis = is_headless_iis or any(field in run.directive for field in _FIELDS_OF_IIS)
-        outcomes = lines.outcomes[run.start : run.stop]
         if counts[hits.MALFORMED]:
+            outcomes = lines.outcomes[run.start : run.stop]
             line = lines.raw(run.start + int(np.argmax(outcomes == hits.MALFORMED)))
             batch.first_unread = quoted_line(line) or "(a line of over 1 MiB)"
-        views = run.start + np.flatnonzero(outcomes[: 8 * _ADDRESSES_CHECKED] == hits.VIEW)[:_ADDRESSES_CHECKED]
-        named = lines.values[values.QUIRKS, views] & values.NAMED_VISITOR != 0
-        batch.has_named_visitors, views = bool(named.any()), views[~named]
-        batch.addresses = count_proxies(lines.text, lines.spans, views, self._proxies), len(views)
+        proxies, addresses, named = count_proxies(
+            lines.text, lines.spans, lines.values, lines.outcomes, run.start, run.stop, self._proxies
+        )
+        batch.addresses, batch.has_named_visitors = (proxies, addresses), named > 0
         return batch
 
     def described(self, parsed: Parsed, run: Run) -> list[LineRead]:

@@ -196,9 +196,10 @@ class Recognizer:
         """True if the lines are to be read again."""
         if dialect.hops.has_seen_enough:
             return False
-        rows = np.concatenate([np.empty(0, np.int64), *(_spread(rows, _CHAINS_SEEN) for rows in read.values())])
-        if (lines.spans[rows, fields.FORWARDED, 0] < 0).all():
+        samples = [_spread(rows, _CHAINS_SEEN) for rows in read.values()]
+        if not any(lines.has_field(rows, fields.FORWARDED) for rows in samples):
             return False
+        rows = np.concatenate(samples)
         if not any(dialect.forms.values()) and hides_visitors_behind_one_peer(lines, rows):
             dialect.note(
                 "All lines come from one public address, which forwards for many others. If it is your proxy, name "

@@ -2,7 +2,7 @@
 
 from streamgen.arrays import Array
 from streamgen.compiled import called, inlined, kernel
-from streamgen.machine import NARROW, WIDE, assume, narrow_search, unsigned, wide_search, word_at
+from streamgen.machine import NARROW, WIDE, assume, narrow_search, prefetch, unsigned, wide_search, word_at
 from streamgen.parsing.fields import (
     ABSENT,
     BACKSLASH,
@@ -14,6 +14,7 @@ from streamgen.parsing.fields import (
     QUOTE,
     SEMICOLON,
     SPACE,
+    SPANS_BYTES,
     TAB,
 )
 from streamgen.searching import find, find_far
@@ -33,6 +34,9 @@ KEYED = 7  # it is the value after the literal, which is a key, wherever that st
 
 BLOCK = 64  # lines
 DONE, MISFIT = -1, -2  # in place of a position in a line
+USUAL_LINE = 256  # bytes
+_FETCHED = 8  # lines of the next block, during each step
+_FETCHED_TEXT, _FETCHED_SPANS = _FETCHED * USUAL_LINE, _FETCHED * SPANS_BYTES
 
 
 @inlined
@@ -166,12 +170,26 @@ def _take_quoted_step(
     return count
 
 
-@called
+@inlined
+def _may_go_on(text: Array, start: int, finish: int) -> bool:
+    """Whether a field may reach past its first separator, as a list does and a value in quotes."""
+    return text[start] == QUOTE or (finish > start and text[unsigned(finish - 1)] in (COMMA, SEMICOLON))
+
+
+@inlined
 def _take_bare_step(
-    text: Array, step: Array, literal: int, places: Array, ends: Array, block: Array, spans: Array, others: Array
+    text: Array,
+    step: Array,
+    literal: int,
+    places: Array,
+    ends: Array,
+    block: Array,
+    spans: Array,
+    others: Array,
+    is_wary: bool,
 ) -> int:
     assume(spans.shape[1] == FIELDS and spans.shape[2] == 2)
-    role, size, is_list = unsigned(step[ROLE]), step[LITERAL_END] - step[LITERAL_START], step[SHAPE] == LIST
+    role, size = unsigned(step[ROLE]), step[LITERAL_END] - step[LITERAL_START]
     stop, mask, count = literal & 0xFF, ~(-1 << 8 * size), 0
     also = TAB if stop == SPACE else stop
     for index in range(len(block)):
@@ -182,9 +200,12 @@ def _take_bare_step(
         if finish == position + NARROW:
             finish = find_far(text, finish, end, stop, also)
         after = finish + size
-        is_followed = after < end and (word_at(text, finish) ^ literal) & mask == 0 and text[unsigned(after)] != SPACE
-        goes_on = is_list and finish > position and text[unsigned(finish - 1)] in (COMMA, SEMICOLON)
-        if is_followed and not goes_on and text[position] != QUOTE:
+        if (
+            after < end
+            and (word_at(text, finish) ^ literal) & mask == 0
+            and text[unsigned(after)] != SPACE
+            and not (is_wary and _may_go_on(text, position, finish))
+        ):
             row = unsigned(block[index])
             spans[row, role, 0], spans[row, role, 1] = position, finish
             places[index] = after
@@ -194,7 +215,7 @@ def _take_bare_step(
     return count
 
 
-@inlined
+@called
 def _take_plain_step(
     text: Array, step: Array, literals: Array, places: Array, ends: Array, block: Array, spans: Array, others: Array
 ) -> int:
@@ -207,12 +228,22 @@ def _take_plain_step(
     if is_plain and step[SHAPE] == QUOTED:
         return _take_quoted_step(text, step, literal, places, ends, block, spans, others)
     if is_plain and step[SHAPE] in (WORD, LIST, TEXT):
-        return _take_bare_step(text, step, literal, places, ends, block, spans, others)
+        # With a constant, each call compiles to a loop of its own, and the usual one is shorter.
+        if step[SHAPE] == LIST or step[MAY_BE_QUOTED]:
+            return _take_bare_step(text, step, literal, places, ends, block, spans, others, is_wary=True)
+        return _take_bare_step(text, step, literal, places, ends, block, spans, others, is_wary=False)
     count = 0
     for index in range(len(block)):
         others[unsigned(count)] = index
         count += places[index] >= 0
     return count
+
+
+@inlined
+def _fetch_from_next_block(text: Array, spans: Array, last_row: int, last_end: int, step: int) -> None:
+    if step * _FETCHED < BLOCK:
+        prefetch(text, last_end + step * _FETCHED_TEXT, _FETCHED_TEXT)
+        prefetch(spans, last_row + 1 + step * _FETCHED, _FETCHED_SPANS)
 
 
 @kernel
@@ -239,6 +270,7 @@ def locate_fields(
             places[index], ends[index] = lines[unsigned(block[index]), 0], lines[unsigned(block[index]), 1]
             clear_spans(spans, block[index])
         for step in range(len(steps)):
+            _fetch_from_next_block(text, spans, block[-1], ends[len(block) - 1], step)
             role, shape = steps[step, ROLE], steps[step, SHAPE]
             first, last = steps[step, LITERAL_START], steps[step, LITERAL_END]
             if shape == KEYED:

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import called, inlined, kernel
-from streamgen.machine import agreement, assume, unsigned, word_at
+from streamgen.machine import agreement, assume, prefetch, unsigned, word_at
 from streamgen.parsing import fields
 from streamgen.parsing.addresses import (
     CLOUDFLARE_NETWORKS,
@@ -22,13 +22,16 @@ from streamgen.parsing.fields import (
     CLOUDFLARE,
     COLON,
     COMMA,
+    CONTENT_TYPE,
     DASH,
     DATE,
+    DESTINATION,
     DOT,
     EQUALS,
     FORWARDED,
     HOST,
     METHOD,
+    PURPOSE,
     QUERY,
     QUESTION,
     REFERRER,
@@ -36,11 +39,12 @@ from streamgen.parsing.fields import (
     SEMICOLON,
     SLASH,
     SPACE,
+    SPANS_BYTES,
     TARGET,
     USER,
     ZERO,
 )
-from streamgen.parsing.scanner import BLOCK, is_blank
+from streamgen.parsing.scanner import BLOCK, USUAL_LINE, is_blank
 from streamgen.parsing.times import number_at, read_time
 from streamgen.records import flags
 from streamgen.records.hits import NO_TIME
@@ -56,10 +60,9 @@ ZONELESS = 1 << 8
 NAMED_VISITOR = 1 << 9  # by --visitor-field
 DROPPED_QUERY = 1 << 10  # it has no key that names a page
 HAS_QUERY = 1 << 11
+HAS_HEADERS = 1 << 12  # any that say what a request is for
 
 _SCHEME = len("https://")
-_HTTPS = int.from_bytes(b"https://", "little")
-_LETTER_H = ord("h")
 _GET, _PUT, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"PUT", b"POST", b"HTTP/"))
 _GET_AND_SPACE = int.from_bytes(b"GET ", "little")
 _OK = int.from_bytes(b"200", "little")
@@ -213,20 +216,14 @@ def _cookie(text: Array, start: int, end: int, name: Array) -> tuple[int, int]:
 
 @inlined
 def _read_referrer(text: Array, spans: Array, row: int, query_keys: Array, seed: int) -> tuple[int, int]:
-    """What the referrer says of the visitor, and a key for its page, or 0."""
-    first, end = _span(spans, row, REFERRER)
-    if is_blank(text, first, end):
-        return (flags.EMPTY_REFERRER if first >= 0 else 0), 0
-    on_the_web = text[unsigned(first)] == _LETTER_H  # not an app
-    start = min(first + _SCHEME if word_at(text, first) == _HTTPS else find(text, first, end, COLON, COLON) + 3, end)
-    while start < end and text[unsigned(start)] in (SLASH, fields.BACKSLASH):  # JSON may write \/\/
-        start += 1
-    stop = find(text, start, end, SLASH, QUESTION)
-    kind = flags.FOLLOWS_LINKS if end - stop > 1 else flags.FORGED_REFERRER if stop == end and on_the_web else 0
+    """Whether there is a referrer, as flags; and a key for its page, or 0."""
+    start, end = _span(spans, row, REFERRER)
+    if is_blank(text, start, end):
+        return (flags.EMPTY_REFERRER if start >= 0 else 0), 0
     mark = find_far(text, start, end, QUESTION, QUESTION)
     if mark < end and not _matters(text, mark + 1, end, query_keys):
-        end = mark
-    return flags.HAS_REFERRER | kind, text_key(text, first, end, seed)
+        end = mark + 1  # the mark stays, as it shows a page where there is no path
+    return flags.HAS_REFERRER, text_key(text, start, end, seed)
 
 
 @kernel
@@ -315,10 +312,14 @@ def _read_targets(text: Array, spans: Array, rows: Array, quirks: int, query_key
     assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
     for index in range(len(rows)):
         row = unsigned(rows[index])
+        prefetch(spans, rows[index] + BLOCK, SPANS_BYTES)
         start, end = _span(spans, row, TARGET)
         mark = find_far(text, start, end, QUESTION, QUESTION)
-        key = text_key(text, start, mark, quirks)
-        start, end = (mark + 1, end) if mark < end else _span(spans, row, QUERY)
+        if mark < end:
+            key, start = text_key(text, start, mark, quirks), mark + 1
+        else:  # a branch of its own, so that the hash need not wait for the search
+            key = text_key(text, start, end, quirks)
+            start, end = _span(spans, row, QUERY)
         if end - start > 1 and _matters(text, start + (text[start] == QUESTION), end, query_keys):
             key = text_key(text, start, end, key)
             values[QUIRKS, row] |= HAS_QUERY
@@ -339,6 +340,7 @@ def _read_headers(text: Array, spans: Array, rows: Array, quirks: int, query_key
     assume(spans.shape[1] == fields.FIELDS and spans.shape[2] == 2)
     for index in range(len(rows)):
         row = unsigned(rows[index])
+        prefetch(text, spans[row, TARGET, 0] + BLOCK * USUAL_LINE, USUAL_LINE)
         traits, values[REFERRER_KEY, row] = _read_referrer(text, spans, row, query_keys, values[REFERRER_KEY, row])
         start, end = _span(spans, row, AGENT)
         if end - start == len(_CDN_AGENT) and _is_cdn_agent(text, start):
@@ -351,6 +353,8 @@ def _read_headers(text: Array, spans: Array, rows: Array, quirks: int, query_key
             values[AGENT_KEY, row] = text_key(text, start, end, quirks)
             traits |= flags.HAS_AGENT
         values[TRAITS, row] = traits
+        if max(spans[row, DESTINATION, 0], spans[row, PURPOSE, 0], spans[row, CONTENT_TYPE, 0]) >= 0:
+            values[QUIRKS, row] |= HAS_HEADERS
 
 
 @kernel
@@ -367,7 +371,8 @@ def read_values(
 ) -> int:
     """Fills the rows' values. Rows that make sense move to the front; returns their count.
 
-    Several short loops over a block that stays in the cache are quicker than one long loop.
+    Several short loops over a block that stays in the cache are quicker than one long loop. The last two have the most
+    to compute, so they also fetch the next block.
     """
     found = 0
     for block_start in range(0, len(rows), BLOCK):

@@ -42,6 +42,7 @@ class Hits(Table):
 
 
 HIT_WIDTH = Hits.WIDTH  # for kernels, which cannot look into a class
+HIT_BYTES = 8 * HIT_WIDTH
 
 
 @dataclass

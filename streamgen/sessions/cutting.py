@@ -18,8 +18,9 @@ import numpy as np
 from streamgen.arrays import Array, offsets_of
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import assume, prefetch, unsigned
+from streamgen.prefetching import AHEAD, coming
 from streamgen.records import flags
-from streamgen.records.hits import HIT_WIDTH, NO_TIME, Hits
+from streamgen.records.hits import END_OF_TIME, HIT_BYTES, HIT_WIDTH, NO_TIME, Hits
 from streamgen.records.sessions import MAX_ACTIONS, MAX_VIEWS
 from streamgen.records.trails import Trails
 from streamgen.searching import first_slot, slot_of
@@ -38,9 +39,9 @@ _IS_FILLER = 8  # whether the last hit only holds the trail together, so that th
 _ANCHOR = 9  # the time of the hit before that one
 _LAST_TIME, _FIRST_NAME = 10, 11  # the hits have these too, but have left the processor's cache
 _NOTES = 12
+_NOTE_BYTES = 8 * _NOTES
 _MAX_REFERRED = 4 * MAX_VIEWS  # hits; with prefetching, a view takes many
 _LONG_TRAIL, _POLLED = 64, 8  # in a trail of so many hits, one that repeats any of the last few is a poll
-_AHEAD = 8  # hits
 _SOON = 3  # seconds in which a page's first asset need not be told from the page
 # In place of a hit's trail.
 _ORPHAN, _SPENT = -1, -2
@@ -98,12 +99,12 @@ def _extend(hits: Array, row: int, note: Array, timeout: int, trail_of: Array, p
 @inlined
 def _look_ahead(hits: Array, row: int, keys: Array, latest: Array, notes: Array) -> None:
     """A busy site's visitors do not fit in the processor's cache, so those of the coming hits are fetched early."""
-    if row + 2 * _AHEAD < len(hits):
-        far, near = first_slot(keys, hits[row + 2 * _AHEAD, _VISITOR]), first_slot(keys, hits[row + _AHEAD, _VISITOR])
-        prefetch(keys, far)
-        prefetch(latest, far)
-        prefetch(notes, latest[unsigned(near)])
-        prefetch(notes, latest[unsigned(near)] + 1)  # a note reaches into the next line of the cache
+    if row + AHEAD < len(hits):
+        far, near = first_slot(keys, hits[row + AHEAD, _VISITOR]), first_slot(keys, hits[row + AHEAD // 2, _VISITOR])
+        prefetch(hits, row + 2 * AHEAD, HIT_BYTES)
+        prefetch(keys, far, 1)
+        prefetch(latest, far, 1)
+        prefetch(notes, latest[unsigned(near)], _NOTE_BYTES)
 
 
 @kernel
@@ -201,8 +202,29 @@ def _deal(hits: Array, trail_of: Array, place: Array, oldest: int, closed: Array
     return kept
 
 
-def cut(piles: Sequence[Hits], watermark: int, timeout: int, max_open: int) -> Cut:
-    """Closes the trails that the watermark has passed, and the idlest past `max_open`."""
+@kernel
+def _copy_rows(hits: Array, rows: Array, copies: Array) -> None:
+    assume(hits.shape[1] == HIT_WIDTH and copies.shape[1] == HIT_WIDTH)
+    for index in range(len(rows)):
+        prefetch(hits, coming(rows, index, AHEAD), HIT_BYTES)
+        prefetch(copies, index + AHEAD, HIT_BYTES)
+        row = unsigned(rows[index])
+        for column in range(HIT_WIDTH):
+            copies[index, column] = hits[row, column]
+
+
+def _taken(hits: Hits, rows: Array) -> Hits:
+    """As `Hits.take`, which would wait for each row's memory in turn."""
+    copies = np.empty((len(rows), HIT_WIDTH), np.int64)
+    _copy_rows(hits.rows, rows, copies)
+    return Hits(copies)
+
+
+def cut(piles: Sequence[Hits], watermark: int, timeout: int, max_open: int, until: int = END_OF_TIME) -> Cut:
+    """Closes the trails that the watermark has passed, and the idlest past `max_open`.
+
+    Those that the watermark has passed may be left open, if they fell due at `until` or later.
+    """
     hits = _in_order(piles)
     slots = 1 << (len(hits) + len(hits) // 4).bit_length()
     (trail_of, previous), notes = np.empty((2, len(hits)), np.int32), np.empty((len(hits), _NOTES), np.int64)
@@ -211,7 +233,7 @@ def cut(piles: Sequence[Hits], watermark: int, timeout: int, max_open: int) -> C
 
     due, lengths = notes[:, _TRAIL_DUE].copy(), notes[:, _ROWS].copy()
     expired = int(np.count_nonzero(due < watermark - timeout))
-    count = max(expired, len(notes) - max_open)
+    count = max(min(expired, int(np.count_nonzero(due < until))), len(notes) - max_open)
     # Sorting (due, position) as one number is stable, and several times faster than a stable argsort.
     closing = np.sort((due - due.min(initial=2**62)) << 29 | np.arange(len(notes)))[:count] & (2**29 - 1)
     offsets = offsets_of(lengths[closing])
@@ -219,5 +241,6 @@ def cut(piles: Sequence[Hits], watermark: int, timeout: int, max_open: int) -> C
     place[closing] = offsets[:-1]
     closed, staying = np.empty(offsets[-1], np.int64), np.empty(len(hits) - offsets[-1], np.int64)
     kept = _deal(hits.rows, trail_of, place, watermark - timeout, closed, staying)
-    trails = Trails(offsets, hits.take(closed), due[closing], notes[closing, _SEVERAL] != 0, np.zeros(count, np.int64))
-    return Cut(trails, hits.take(staying[:kept]), len(notes) - count, count - expired)
+    several, sites = notes[closing, _SEVERAL] != 0, np.zeros(count, np.int64)
+    trails = Trails(offsets, _taken(hits, closed), due[closing], several, sites)
+    return Cut(trails, _taken(hits, staying[:kept]), len(notes) - count, max(count - expired, 0))

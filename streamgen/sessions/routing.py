@@ -9,10 +9,11 @@ import numpy as np
 
 from streamgen.arrays import Array, factorized
 from streamgen.compiled import kernel
-from streamgen.machine import assume
+from streamgen.machine import assume, prefetch
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, site_id, site_key
+from streamgen.prefetching import AHEAD, coming
 from streamgen.records import flags
-from streamgen.records.hits import HIT_WIDTH, Hits
+from streamgen.records.hits import HIT_BYTES, HIT_WIDTH, Hits
 from streamgen.records.names import NameLookup
 from streamgen.records.trails import Trails
 from streamgen.sessions.counts import Counts
@@ -35,6 +36,7 @@ def _find_hosts(offsets: Array, hits: Array, hosts: Array, entries: Array) -> No
     for trail in range(len(offsets) - 1):
         first, host, entry = offsets[trail], 0, 0
         assume(first >= 0)
+        prefetch(hits, coming(offsets, trail, AHEAD), HIT_BYTES)
         for row in range(first, offsets[trail + 1]):
             if hits[row, _FLAGS] & flags.HOST_IS_LOGGED:
                 host, entry = hits[row, _HOST], 0

@@ -10,11 +10,11 @@ from streamgen.records.trails import Trails
 from streamgen.sessions.cutting import Cut, cut
 from streamgen.settings import Settings, seconds
 
-_WORTH_A_SWEEP = 60_000  # hits
+_WORTH_A_SWEEP = 100_000  # hits
 
 
-def _cut(piles: list[Hits], watermark: int, settings: Settings) -> Cut:
-    return cut(piles, watermark, int(seconds(settings.timeout)), settings.max_open_sessions)
+def _cut(piles: list[Hits], watermark: int, settings: Settings, until: int = END_OF_TIME) -> Cut:
+    return cut(piles, watermark, int(seconds(settings.timeout)), settings.max_open_sessions, until)
 
 
 def redated(hits: Hits, correction: Correction) -> Hits:
@@ -45,13 +45,13 @@ class Sessionizer(msgspec.Struct):
         return sum(map(len, self.piles[1:]))
 
     @property
-    def is_worth_a_sweep(self) -> bool:
-        """Once the new hits outnumber the old, so that each is handled about twice."""
-        return self.unswept >= max(_WORTH_A_SWEEP, len(self.piles[0]))
+    def fullness(self) -> float:
+        """At 1 a sweep is due: the new hits outnumber the old, so that each is handled about twice."""
+        return self.unswept / max(_WORTH_A_SWEEP, len(self.piles[0]))
 
-    def close(self, watermark: int, settings: Settings) -> Trails:
-        """At END_OF_TIME every trail closes."""
-        result = _cut(self.piles, watermark, settings)
+    def close(self, watermark: int, settings: Settings, until: int = END_OF_TIME) -> Trails:
+        """At END_OF_TIME every trail closes. Those that fell due from `until` on are left for later."""
+        result = _cut(self.piles, watermark, settings, until)
         self.piles, self.open = [result.open_hits], result.open_trails
         self.closed_early += result.closed_early
         return result.closed

@@ -20,9 +20,11 @@ from streamgen.sessions.frames import Framer
 from streamgen.sessions.habits import Habits
 from streamgen.sessions.routing import Router
 from streamgen.sessions.sessionizer import Sessionizer
-from streamgen.settings import Settings
+from streamgen.settings import Settings, seconds
 
 _SPARE_SITE_NAMES = 100_000
+# A sweep that stops where a frame ends leaves no trails waiting, which would have to be copied to join the next ones.
+_FULL_AT_A_FRAMES_END = 0.5
 _MOST_PILES = 500  # each batch looks over all of them, and thousands of tiny logs make one each
 
 
@@ -71,11 +73,16 @@ class SessionStream(msgspec.Struct):
             clock.advance(clock.latest)
             yield self._swept(clock.watermark(settings), END_OF_TIME, names, settings)
             clock.rewind(batch.begins)
+        was_complete = clock.complete(settings)
         clock.advance(min(batch.begins, reached))
         self.sessionizer.add(batch.hits, clock.watermark(settings))
         clock.advance(reached)
         clock.reached = max(clock.reached, batch.ends)
-        if len(self.sessionizer.piles) > _MOST_PILES or self.sessionizer.is_worth_a_sweep:
+        length, fullness = int(seconds(settings.frame)), self.sessionizer.fullness
+        frame_end = clock.complete(settings) // length * length
+        if frame_end > was_complete and fullness >= _FULL_AT_A_FRAMES_END:
+            yield self._swept(clock.watermark(settings), frame_end, names, settings)
+        elif fullness >= 1 or len(self.sessionizer.piles) > _MOST_PILES:
             yield self.sweep(names, settings)
 
     def sweep(self, names: NameLookup, settings: Settings) -> Swept:
@@ -88,7 +95,7 @@ class SessionStream(msgspec.Struct):
     def _swept(self, watermark: int, complete: int, names: NameLookup, settings: Settings) -> Swept:
         if len(self.router.names) > _SPARE_SITE_NAMES:
             self.forget_site_names()
-        closed = self.router.routed(self.sessionizer.close(watermark, settings), names, settings)
+        closed = self.router.routed(self.sessionizer.close(watermark, settings, complete), names, settings)
         frames = []
         for site, end, trails in self.framer.add(closed, settings, complete):
             habits = self.habits_of(name := self.router.names[site])

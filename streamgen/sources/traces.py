@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import Array, ranges
-from streamgen.compiled import kernel
+from streamgen.compiled import inlined, kernel
 from streamgen.machine import unsigned
 from streamgen.parsing import values
 from streamgen.parsing.parser import Parsed, Run
@@ -68,10 +68,21 @@ def traces_in(batch: Batch) -> Array:
     return traces[: _write_traces(batch.hits.rows, traces)]
 
 
+@inlined
 def ranks_of(traces: Array) -> Array:
     mixed = traces * _ODD
     ranks: Array = (mixed ^ (mixed >> 32)) * _ODD & EVERY_RANK
     return ranks
+
+
+@kernel
+def _keep_ranks(traces: Array, limit: int) -> int:
+    """Those up to the limit move to the front. Returns their count."""
+    count = 0
+    for trace in traces:
+        traces[unsigned(count)] = trace
+        count += int(ranks_of(trace) <= limit)
+    return count
 
 
 def unrepeated(traces: Array) -> Array:
@@ -143,8 +154,8 @@ class Traces(msgspec.Struct, frozen=True, gc=False):
     def _under(self, limit: int) -> bytes:
         if limit == self.limit:
             return self.sample
-        sample = unpacked(self.sample)
-        return _packed(sample[ranks_of(sample) <= limit])
+        sample = unpacked(self.sample).copy()
+        return _packed(sample[: _keep_ranks(sample, limit)])
 
     def _shrunk(self, room: int) -> "Traces":
         if len(self.sample) <= TRACE_BYTES * room:
