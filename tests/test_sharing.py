@@ -33,7 +33,7 @@ sharing._LEAD_IN, sharing._ALONE_FOR, sharing._WORTH_A_HELPER = 1 << 17, 1 << 19
 sharing._STRETCH = 1 << 20
 judgements.CAPACITY = 12_000
 mishap, *logs = sys.argv[1:]
-adopted = []
+adopted, remembered = [], [{}, {}]
 
 class Watched(sharing.SharedFeed):
     def _adopt(self, stretch):
@@ -57,11 +57,14 @@ def read(make_feed):
         names = [batch.names[key] for table in tables[::2] for key in table.name_ids().tolist() if key]
         rows = batch.hits.rows.tobytes(), batch.crawled.rows.tobytes(), batch.missing.name.tobytes()
         found.append((clock, batch.begins, batch.outcomes.tolist(), batch.formats, batch.notes, rows, names))
+        if not (feed := source._feeds[0])._pieces:
+            remembered[make_feed is Feed][feed.mark.place.offset] = list(feed._dialect.recent)
     return found, [(mark.place, mark.traces) for alike in marks.by_first_line.values() for mark in alike]
 
 try:
     shared = read(partial(Watched, is_awaited=lambda: mishap != "not awaited"))
-    print(json.dumps({"is_same": shared == read(Feed), "adopted": adopted}))
+    is_same = shared == read(Feed) and all(lines == remembered[1][at] for at, lines in remembered[0].items())
+    print(json.dumps({"is_same": is_same, "adopted": adopted}))
 except StreamgenError as error:
     print(json.dumps({"error": str(error)}))
 """

@@ -34,6 +34,7 @@ class _Stretch(NamedTuple):
     start: Place
     pieces: list[Piece]  # whose batches have no names
     names: dict[int, str]  # that are new to the helper
+    reviewed: list[bytes]  # lines for `Dialect.recent`
 
 
 @dataclasses.dataclass
@@ -102,6 +103,7 @@ class SharedFeed(Feed):
         if not stands_at(self.reader, stretch.pieces[-1].place, self._secret):
             raise RewrittenError
         self._parser.names.update(stretch.names)
+        self._dialect.recent += stretch.reviewed
         for piece in stretch.pieces:
             piece.batch.names = self._parser.names
         self._pieces += stretch.pieces
@@ -118,12 +120,13 @@ class SharedFeed(Feed):
             self.mark.place = self.mark.place._replace(clock=NO_TIME)
             self._parse_to(turn, turn - reader.offset)
             start = self.mark.place
+            self._dialect.recent.clear()
             pieces = self._parse_to(turn + _STRETCH, CHUNK)
             if not pieces or self._knowledge() != knowledge:
                 return
             for piece in pieces:
                 piece.batch.names = {}
-            send(_Stretch(start, pieces, newest_names(names, known)))
+            send(_Stretch(start, pieces, newest_names(names, known), list(self._dialect.recent)))
 
     def _parse_to(self, end: int, chunk_size: int) -> list[Piece]:
         """In the helper: on to about that offset."""
