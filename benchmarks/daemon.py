@@ -59,6 +59,10 @@ def peak(process: psutil.Process) -> int:
     return int(status.partition("VmHWM:")[2].split()[0]) // 1024
 
 
+def forget_peak(process: psutil.Process) -> None:
+    Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # see proc_pid_clear_refs(5)
+
+
 def daemon(folder: Path, _real: list[Path]) -> None:
     """Catching up, latency, idling, and a million open sessions."""
     week, log, state = inputs.days(folder, 7, 285_000), folder / "live.log", folder / "live"
@@ -141,9 +145,6 @@ def novelty(folder: Path, _real: list[Path]) -> None:
             wait_for(client, first + 1, 0.1)
             if number % 10 == 9:
                 wait_for(client, first + block, 0.1)
-                row(
-                    f"after {first + block:,} new URLs and agents",
-                    f"{process.memory_info().rss >> 20} MB",
-                    f"peak {peak(process)} MB",
-                )
+                row(f"up to {first + block:,} new URLs and agents", f"peak {peak(process)} MB since the last row")
+                forget_peak(process)
         row("  in all", f"{time.perf_counter() - began:.0f} s")
