@@ -93,6 +93,7 @@ def test_a_table_larger_than_a_run_is_sorted_through_a_file(clicks, wanted, monk
         *("3/31/2025 1:05 PM", "31.03.2025, 13:05", "2025/03/31 13:05:00", "Mar 31, 2025 1:05:00 pm", "202503311305"),
         *("Mon, 31 Mar 2025 11:05:00 GMT", "45747,5451388889", "1743419100000", "1743419100.0", "20250331130500"),
         *("31-MAR-25 01.05.00.000000 PM", "31-MAR-25 11.05.00.000000000 AM +00:00", "2025-03-31-13.05.00.000000"),
+        *("Mon Mar 31 13:05:00 2025", "Mon Mar 31 11:05:00 UTC 2025", "Mon Mar 31 12:05:00 +0100 2025"),
         *(1743419100, 1743419100 * 10**6, 1743419100 * 10**9, pd.Timestamp("2025-03-31 13:05")),
     ],
 )
@@ -100,6 +101,16 @@ def test_times_are_read_however_they_are_written(written):
     moments = Moments(Settings().changed({"timezone": "Europe/Berlin"}), lambda: "dmy" if "." in written else "mdy")
     assert moments.of([pa.array([written])]).tolist() == [1743419100 * 10**6]
     assert moments.of([pa.array([written, None])]).tolist() == [1743419100 * 10**6, NO_TIME]
+
+
+@pytest.mark.parametrize("written", ["2025-03-10 99:99:00", "2025-03-10 09:60:00", "Mar 10 9:00 in the morning 2025"])
+def test_a_clock_that_cannot_be_read_gives_no_time(written):
+    assert Moments(Settings(), lambda: "dmy").of([pa.array([written])]).tolist() == [NO_TIME]
+
+
+def test_a_column_of_mixed_types_gets_a_message():
+    with pytest.raises(StreamgenError, match="Cannot read the table"):
+        streamgen.replay({"user_id": [1, "a"], "url": ["/a", "/b"]})
 
 
 def test_a_doubt_is_named_with_the_flag_that_settles_it(clicks, tmp_path):

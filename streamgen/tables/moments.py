@@ -23,13 +23,16 @@ SECOND = 10**6
 
 _WRITTEN = (
     r"(?i)^\[?(?:(?P<date>.*?\d\.?)(?:[T:_]|,?\s+(?:at\s|-\s)?))??"
-    r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d+))?)?"
     r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<utc>Z|UTC|GMT)?"
     r"\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?:\s*\(.*\)|\s+[A-Z]{2,5})?\]?$"
 )
 _DOTTED_CLOCK = r"^(\S+\d)[ T-](\d\d?)\.(\d\d)\.(\d\d)"  # after a date, as Oracle and Db2 write it
+# As `ctime` and `date` write it: Mon Mar 10 09:00:00 UTC 2025.
+_YEAR_AFTER_CLOCK = r"^((?:[A-Za-z]{3},? )?[A-Za-z]{3} +\d\d?) (\d\d?:\d\d.*) (\d{4})$"
 _YEAR_LAST = re.compile(r"(\d\d?)([-./]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _YEAR_FIRST = re.compile(r"(\d{4})[-./]? ?(\d\d?)[-./]? ?(\d\d?)\.?")
+_CLOCK = re.compile(r"\d:\d\d")  # one that is left in a date could not be read, and must not pass for midnight
 _EPOCH = date(1970, 1, 1)
 _SPREADSHEET_EPOCH = 25_569  # 1970, in the days that a spreadsheet counts
 _UNITS = (SECOND, 1000, 1, 0.001)  # of a count since 1970, in microseconds
@@ -113,6 +116,7 @@ class Moments:
                 text[:16].cast(kind)
                 return self.as_written([text.cast(kind)])
         text = pc.replace_substring_regex(text, _DOTTED_CLOCK, r"\1 \2:\3:\4", max_replacements=1)
+        text = pc.replace_substring_regex(text, _YEAR_AFTER_CLOCK, r"\1 \3 \2", max_replacements=1)
         found = pc.extract_regex(text, _WRITTEN)
         parts = {field.name: as_text(part) for field, part in zip(found.type, found.flatten(), strict=True)}
         hour, half = _whole(parts["hour"]), pc.utf8_lower(parts["half"])
@@ -145,7 +149,7 @@ class Moments:
                 return (date(year, int(month), int(day)) - _EPOCH).days
             if match := _YEAR_FIRST.fullmatch(text):
                 return (date(*map(int, match.groups())) - _EPOCH).days
-            if len(text) < 40 and re.search("[A-Za-z]{3}", text):
+            if len(text) < 40 and re.search("[A-Za-z]{3}", text) and not _CLOCK.search(text):
                 from dateutil.parser import parse
 
                 named: datetime = parse(text, default=datetime(1970, 1, 1), ignoretz=True)

@@ -85,7 +85,10 @@ class InMemory(Table):
         super().__init__("the table", "DataFrame")
         if hasattr(frame, "collect_schema") and hasattr(frame, "collect") and not hasattr(frame, "height"):
             frame = frame.collect()  # Polars' lazy kind
-        self._table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
+        try:
+            self._table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
+        except pa.ArrowException as error:
+            raise StreamgenError(f"Cannot read the table: {error}") from None
 
     def option(self, name: str, value: str) -> str:
         return f"{name}={value!r}"

@@ -24,7 +24,7 @@ from streamgen.tables.reading import Columns, Table
 from streamgen.tables.repeats import Repeats
 from streamgen.tables.sorting import Sorter, stable_order
 from streamgen.tables.views import likely_views
-from streamgen.text import DAY, HOUR, iso
+from streamgen.text import DAY, HOUR, counted, iso
 
 Progress = Callable[[int, int], None]
 
@@ -175,9 +175,9 @@ class Tables:
             counts[hits.MALFORMED] = encoder.undated
             yield batch_of(Hits.zeros(), counts), clock
         if encoder.undated:
-            self._warnings.append(f"{encoder.undated:,} rows were left out, as they have no time that can be read.")
+            self._warnings.append(f"Left out {counted(encoder.undated, 'row')} with no time that can be read.")
         if unread:
-            self._warnings.append(f"{unread:,} rows were left out, as they name no visitor or no page.")
+            self._warnings.append(f"Left out {counted(unread, 'row')} with no visitor or no page.")
         if repeats and self._marks:
             self._marks.table_hours = repeats.hours()
 
