@@ -7,6 +7,7 @@ import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
+MIXER = 0x2545F4914F6CDD1D  # multiplying by it mixes a number's bits; states hold hashes that depend on it
 _WORTH_A_TABLE, _SLOTS = 20_000, 1 << 17
 _SPARSEST_TABLE = 4  # places for each code
 

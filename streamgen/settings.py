@@ -218,7 +218,8 @@ def _invalid_text(value: object) -> str:
 
 
 def _meaning(settings: Settings, name: str) -> object:
-    value = getattr(settings, "categories" if name == "hierarchy" else name)
+    meant_by = {"hierarchy": "categories", "generalize": "generalization", "min_time": "shortest_view"}
+    value = getattr(settings, meant_by.get(name, name))
     return seconds(value) if name in ("timeout", "frame") else value
 
 

@@ -197,3 +197,17 @@ def test_a_long_run_shows_progress_and_ctrl_c_ends_it_with_nothing_saved(garden_
         assert process.wait(60) == 130
     assert show_cursor in shown  # while it still ran, so a kill would not have left the cursor hidden
     assert b"Reading" in shown and b"Traceback" not in os.read(screen, 99_999) and not list(tmp_path.glob("state.*"))
+
+
+def test_tail_reads_a_log_by_the_format_that_its_state_remembers(tmp_path):
+    line = '{"user_id":"u%d","rc":200,"timestamp":"2025-03-10T00:00:00Z","url":"/a"}\n'
+    (log := tmp_path / "app.log").write_text("".join(line % n for n in range(5)))
+    assert "table of clicks" in command("tail", log, "--state", tmp_path / "state", code=2).stderr
+    command("replay", log, "--json-field", "client=user_id", "--json-field", "status=rc", "--state", tmp_path / "state")
+    with daemon(log, tmp_path / "state") as client:
+        assert client.status()["lines"]["pages"] == 5
+
+
+def test_a_socket_that_is_no_path_gets_a_message(tmp_path):
+    (config := tmp_path / "streamgen.toml").write_text("socket = 5")
+    assert "--socket cannot be 5" in command("status", "--config", config, code=2).stderr

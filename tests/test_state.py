@@ -177,3 +177,23 @@ def test_a_replaced_publication_is_freed_without_the_cycle_collector(garden_stat
             assert [reference() for reference in held] == [None] * 3
         finally:
             gc.enable()
+
+
+def test_a_replay_of_a_folder_leaves_its_own_sessions_file_out(tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    write(logs / "a.log", [view(3000 * n, client=f"192.0.2.{n}") for n in range(20)])
+    first = replayed(logs, tmp_path / "state", sessions=logs / "sessions.jsonl")
+    assert (logs / "sessions.jsonl").read_bytes()
+    assert replayed(logs, tmp_path / "state")["lines"] == first["lines"]
+
+
+def test_a_folder_with_a_file_that_is_named_like_the_store_keeps_its_mode(tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    folder.chmod(0o755)
+    replayed(write(folder / "store.example.com.log", [view(0)]), folder)
+    assert folder.stat().st_mode & 0o777 == 0o755
+
+
+def test_assign_takes_a_value_that_means_what_the_state_has(tmp_path):
+    replayed(log := write(tmp_path / "a.log", [view(0)]), tmp_path / "state")
+    assert len(list(streamgen.assign(log, tmp_path / "state", generalize="usage", min_time=0))) == 1

@@ -10,7 +10,7 @@ import click
 from streamgen.cli.options import Command, json_option, print_json, site_option, state_option, warn
 from streamgen.client import Client
 from streamgen.queries.requests import Json
-from streamgen.settings import read_config
+from streamgen.settings import Settings, read_config
 
 _WHERE = (
     "Only such sessions. KEY is channel, source, campaign, device, country, language, profile, entry or saw, "
@@ -31,7 +31,9 @@ def query(function: Callable[..., None]) -> click.Command:
     )
     @wraps(function)
     def command(state: Path | None, socket: str | None, config: Path | None, **others: Any) -> None:
-        with Client(state, socket=socket or (read_config(config).get("socket") if config else None)) as source:
+        if config and not socket:
+            socket = Settings().changed({"socket": read_config(config).get("socket", "")}).socket
+        with Client(state, socket=socket or None) as source:
             function(source, **others)
 
     return click.command()(command)

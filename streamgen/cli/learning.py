@@ -10,6 +10,7 @@ import click
 from streamgen.cli import options
 from streamgen.cli.options import json_option, logs_argument, output_option, setting_options, state_option
 from streamgen.cli.tuning import tune_for_reading
+from streamgen.errors import UsageError
 from streamgen.queries.answers import why_no_profiles
 from streamgen.report import answers_view, files, profiles_view
 from streamgen.settings import Settings
@@ -20,6 +21,11 @@ def _refuse_tables(logs: list[str], settings: Settings, command: str) -> None:
     from streamgen.run.inputs import Inputs
 
     Inputs(logs, settings).only_logs(command)
+
+
+def _settings_in(state: Path) -> Settings:
+    saved = SavedState.load(state)
+    return saved.settings if saved else Settings()
 
 
 @click.command()
@@ -72,7 +78,11 @@ def tail(logs: tuple[str, ...], state: Path, **given: Any) -> None:
     settings = options.given_settings(given)
     from streamgen.run.daemon import serving
 
-    _refuse_tables([log for log in logs if Path(log).is_file()], Settings().changed(settings), "tail")
+    present = [log for log in logs if Path(log).is_file()]
+    try:
+        _refuse_tables(present, Settings().changed(settings), "tail")
+    except UsageError:  # but the state may remember a format by which they are logs
+        _refuse_tables(present, _settings_in(state).changed(settings), "tail")
     serving.tail(list(logs), state, settings)
 
 

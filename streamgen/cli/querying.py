@@ -131,6 +131,7 @@ def events(source: Client, follow: bool, as_json: bool, **scope: Any) -> None:
 def urls(source: Client, as_json: bool, **scope: Any) -> None:
     """Show which URLs fold into which, and which are no pages."""
     answer = source.ask("urls", **scope)
+    warn(answer["warnings"])
     if as_json:
         print_json([answer])
         return

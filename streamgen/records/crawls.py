@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
-from streamgen.arrays import Array, factorized
+from streamgen.arrays import MIXER, Array, factorized
 from streamgen.records.columns import Column, Table
 from streamgen.text import DAY
 
 CHANCES = 2**32  # a request's hash is below this
 _MAX_PAGES, _MAX_COUNTS = 40_000, 60_000
 _WORTH_SETTLING = 100_000  # requests
-_ODD = 0x2545F4914F6CDD1D
 
 
 class Requests(Table):
@@ -40,7 +39,7 @@ class DailyCounts(Table):
 
 
 def _cells(table: Requests | DailyCounts) -> Array:
-    cells: Array = (table.day * _ODD ^ table.site) * _ODD ^ table.agent
+    cells: Array = (table.day * MIXER ^ table.site) * MIXER ^ table.agent
     return cells
 
 

@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamgen.arrays import Array, owners_of, ranges
+from streamgen.arrays import MIXER, Array, owners_of, ranges
 from streamgen.records import flags, reasons, traits
 from streamgen.records.columns import Column, Table
 from streamgen.records.sessions import Sessions
 from streamgen.records.times import Correction
-
-_ODD = 0x2545F4914F6CDD1D
 
 # What is in doubt about a session that loads no assets, as bits.
 FETCHES = np.uint8(1 << 0)  # it does not follow links as a person does
@@ -62,13 +60,13 @@ def cohorts_of(sessions: Sessions, own_traits: Array, groupings: Sequence[Groupi
     source = sessions.facts.source ^ sessions.having(flags.ENTERS_FROM_WITHIN)
     shared = {
         "source": source,
-        "entry": sessions.entries * _ODD ^ source,
-        "folder": sessions.facts.folder * _ODD ^ source,
+        "entry": sessions.entries * MIXER ^ source,
+        "folder": sessions.facts.folder * MIXER ^ source,
         "network": traits.NETWORK.of(own_traits),
         "agent": traits.AGENT.of(own_traits),
     }
-    keys = np.array([shared[grouping.shared] ^ grouping.salt * _ODD % 2**63 for grouping in groupings])
-    keys *= _ODD
+    keys = np.array([shared[grouping.shared] ^ grouping.salt * MIXER % 2**63 for grouping in groupings])
+    keys *= MIXER
     keys ^= keys >> 32
     keys |= 1
     return keys

@@ -14,7 +14,7 @@ from streamgen.sources.discovery import logs_named
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import MAX_MARKS, Known, Mark, Marks
 from streamgen.sources.merging import merged
-from streamgen.sources.ordering import Sorter
+from streamgen.sources.ordering import PartFinder
 from streamgen.sources.overlaps import Counted, overlaps, overlaps_of_cut_files
 from streamgen.sources.parts import Opener, Part
 from streamgen.sources.reading import RewrittenError
@@ -123,7 +123,8 @@ class Logs:
         make_feed: Callable[..., Feed] = Feed,
     ) -> None:
         names, self._make_feed = list(names), make_feed
-        files = logs_named(names)
+        own_output = parser.settings.sessions and os.path.abspath(parser.settings.sessions)
+        files = [name for name in logs_named(names) if os.path.abspath(name) != own_output or name in names]
         self._marks, self._parser, self._secret, self._resumable = marks, parser, secret, resumable
         self._revisit = Revisit(names, files if resumable else [], marks, secret)
         self._files = files + self._revisit.rotated
@@ -156,9 +157,9 @@ class Logs:
         meter = _Meter(self._files, progress)
         self._opener = Opener(meter.waiting)
         try:
-            sorter = Sorter(self._opener, self._marks, self._parser.settings, self._secret)
+            finder = PartFinder(self._opener, self._marks, self._parser.settings, self._secret)
             for name in self._files:
-                self._feeds += map(self._feed, sorter.parts_of(name))
+                self._feeds += map(self._feed, finder.parts_of(name))
                 meter.waiting(0)
             for number, (feed, batch, clock) in enumerate(merged(self._feeds)):
                 if not number:

@@ -115,8 +115,7 @@ class SharedFeed(Feed):
         self.reader = reader = self._open()  # the inherited file shares its position with the reader's
         for turn in turns:
             known = len(names)
-            reader.jump_to(turn - _LEAD_IN)
-            reader.consume(bytes(reader.peek(1)).find(b"\n") + 1)
+            reader.jump_to_line_after(turn - _LEAD_IN)
             self.mark.place = self.mark.place._replace(clock=NO_TIME)
             self._parse_to(turn, turn - reader.offset)
             start = self.mark.place

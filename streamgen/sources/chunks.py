@@ -31,7 +31,7 @@ class ChunkReader:
         reader, stuck = self.reader, False
         while reader.offset < self.stop:
             size = min(self.size, self.stop - reader.offset)
-            if not len(chunk := reader.peek(size, last_line=reader.compressed or not self.growing)):
+            if not len(chunk := reader.whole_lines(size, growing=self.growing)):
                 return
             room = self.stop - reader.offset - reader.dropped
             after = END if reader.at_end or stuck or len(chunk) >= room else MORE
@@ -46,7 +46,8 @@ class ChunkReader:
 
 def dated_lines(parsed: Parsed, start: int, stop: int, *, strays: bool = False) -> tuple[Array, Array]:
     """Those of some rows that have a time, and their times. `strays` adds the ones that the clock did not believe."""
-    rows = start + np.flatnonzero(parsed.lines.outcomes[start:stop] < CLOCK + strays)
+    outcomes = parsed.lines.outcomes[start:stop]
+    rows = start + np.flatnonzero(outcomes <= CLOCK if strays else outcomes < CLOCK)
     times = parsed.lines.values[values.TIME][rows]
     if not strays:
         return rows, times

@@ -159,7 +159,7 @@ class Feed:
         if size == CHUNK:  # chunks then end at the same lines, wherever the reading began
             size += HEAD_BYTES - (reader.offset + HEAD_BYTES) % CHUNK
         while True:
-            chunk = reader.peek(size, last_line=reader.compressed or not self.growing)
+            chunk = reader.whole_lines(size, growing=self.growing)
             self.damage = reader.damage
             if not len(chunk):
                 if reader.compressed and reader.stat and not reader.damage:

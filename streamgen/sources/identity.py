@@ -43,7 +43,7 @@ def head_of(reader: Reader, secret: int, *, growing: bool) -> bytes:
     """Of the lines from where the reader stands, and stays. Empty if there is none yet."""
     size = HEAD_BYTES
     while size <= 4 * MAX_LINE:
-        head = extended_head(b"", reader.peek(size, last_line=reader.compressed or not growing), secret)
+        head = extended_head(b"", reader.whole_lines(size, growing=growing), secret)
         if head or reader.at_end:
             return head
         size *= 4

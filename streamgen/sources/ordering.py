@@ -32,7 +32,7 @@ _MOST_PARTS = 5000
 _ARCHIVE_NAME = re.compile(r"\.(?:zip|tar|tgz)\b", re.IGNORECASE)
 
 
-class Sorter:
+class PartFinder:
     def __init__(self, opener: Opener, marks: Marks, settings: Settings, secret: int) -> None:
         self._opener, self._marks, self._settings, self._secret = opener, marks, settings, secret
         self._parser = Parser(settings, secret, only_dates=True)
@@ -45,7 +45,7 @@ class Sorter:
             return [whole]  # a look along a remote file would fetch it twice
         with closing(self._opener.open(whole)) as reader:
             head = head_of(reader, self._secret, growing=False)
-            alike = self._marks.matching(head) if head else []
+            alike = self._marks.matching(head)
             is_archive = bool(reader.unpacked and reader.unpacked.is_archive)
             if not head or any(is_finished(reader, mark) for mark in alike):
                 return [whole]

@@ -105,7 +105,7 @@ class Opener:
         if name not in self._streams:
             if name != "-" and ("://" in name or stat.S_ISREG(os.stat(name).st_mode)):
                 return None
-            with open(0 if name == "-" else name, "rb", closefd=name != "-") as stream:
+            with open_raw(name) as stream:
                 self._streams[name] = Copy(*self._spool.add(stream))
         return self._window(self._streams[name], 0, END_OF_TIME)
 

@@ -126,7 +126,7 @@ class Placer:
         """Where a known log ends, if it is joined on at this place and has lines that left no traces."""
         assert self.reader
         head = head_of(self.reader, self.secret, growing=self.growing) if start.offset else b""
-        for mark in self.marks.matching(head) if head else ():
+        for mark in self.marks.matching(head):
             if mark.traces.size < mark.place.offset:
                 end = mark.place._replace(offset=start.offset + mark.place.offset)
                 with closing(self.open_file()) as reader:
@@ -137,7 +137,7 @@ class Placer:
     def _next_time(self, place: Place, *, wanted: bool) -> int:
         """The time of the next line, if there is one and any log to compare it with."""
         assert self.reader
-        chunk = self.reader.peek(HEAD_BYTES, last_line=self.reader.compressed or not self.growing)
+        chunk = self.reader.whole_lines(HEAD_BYTES, growing=self.growing)
         if not len(chunk) or not (wanted or self.known().marks):
             return NO_TIME
         self.dialect.directive = place.directive

@@ -13,6 +13,7 @@ from streamgen.sources.unpacking import OPENING, Blocks, Unpacked, blocks_of, is
 
 COMPRESSED_NAME = re.compile(r"\.(?:gz|bz2|xz|zst|zip)$")
 SEAM = 256  # bytes before an offset by which it is known again
+_USUAL_LINES = 4096  # bytes that nearly always hold the end of a line
 _NULS = re.compile(b"\0{2,}")
 
 
@@ -67,7 +68,7 @@ class Reader:
             data = self._buffer[self._start : self._end]
             if last_line and self.at_end and not self.damage:
                 return data.data
-            for window in (4096, len(data)):
+            for window in (_USUAL_LINES, len(data)):
                 if (newline := data[-window:].tobytes().rfind(NEWLINE)) >= 0:
                     return data[: max(len(data) - window, 0) + newline + 1].data
             if len(data) > MAX_LINE + SEAM:
@@ -78,6 +79,10 @@ class Reader:
             if self.at_end:
                 return data[:0].data
             size = min(2 * (self._end - self._start) + size, 2 * MAX_LINE)
+
+    def whole_lines(self, size: int, *, growing: bool) -> memoryview:
+        """As `peek`. A growing file's last line may be unfinished, and is left for later."""
+        return self.peek(size, last_line=self.compressed or not growing)
 
     def consume(self, size: int) -> None:
         passed = self._buffer[max(self._start, self._start + size - SEAM) : self._start + size].tobytes()
@@ -95,6 +100,10 @@ class Reader:
         self.raw.seek(offset)
         self.offset, self.seam, self._last_read = offset, b"", b""
         self._start = self._end = self.dropped = 0
+
+    def jump_to_line_after(self, offset: int) -> None:
+        self.jump_to(offset)
+        self.consume(bytes(self.peek(_USUAL_LINES)).find(b"\n") + 1)
 
     def skip_to(self, offset: int) -> bool:
         """Goes forward to an offset, if the file reaches that far."""

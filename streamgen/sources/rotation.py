@@ -98,7 +98,8 @@ def lost_copy(marks: Marks, mark: Mark, secret: int) -> str:
             changed[path] = os.stat(path).st_ctime  # which a renaming changes too
     for path in sorted(changed, key=changed.__getitem__, reverse=True)[:_FILES_TRIED]:
         with suppress(OSError, RewrittenError), closing(Reader(path)) as reader:
-            if mark in marks_of(reader, marks, secret) and stands_at(reader, mark.place, secret):
+            alike = marks.matching(head_of(reader, secret, growing=True))
+            if mark in alike and stands_at(reader, mark.place, secret):
                 note_folder(marks, mark.following, path)
                 return path
     return ""
@@ -106,12 +107,6 @@ def lost_copy(marks: Marks, mark: Mark, secret: int) -> str:
 
 def _folders_in(folder: str) -> list[str]:
     return list(filter(os.path.isdir, (os.path.join(folder, name) for name in _names_in(folder))))
-
-
-def marks_of(reader: Reader, marks: Marks, secret: int) -> list[Mark]:
-    """The marks of the logs that this file starts like."""
-    head = head_of(reader, secret, growing=True)
-    return marks.matching(head) if head else []
 
 
 def loss_of(mark: Mark) -> str:

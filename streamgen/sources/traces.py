@@ -11,7 +11,7 @@ from hashlib import blake2b
 import msgspec
 import numpy as np
 
-from streamgen.arrays import Array, ranges
+from streamgen.arrays import MIXER, Array, ranges
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import unsigned
 from streamgen.parsing import values
@@ -28,7 +28,6 @@ _END_BYTES = _AT_EACH_END * TRACE_BYTES
 _SAMPLE, _SAMPLE_A_DAY, _LARGEST_SAMPLE = 512, 128, 1 << 16
 _THINNED_BY = 32
 _TIME_BITS, _HASH_BITS = 34, 20
-_ODD = 0x2545F4914F6CDD1D  # multiplying by it mixes a number's bits
 _PLAIN = np.dtype("<i8")
 _VISITOR, _TIME, _DUE, _FLAGS, _NAME = (
     column.index for column in (Hits.visitor, Hits.time, Hits.due, Hits.flags, Hits.name)
@@ -46,7 +45,7 @@ def _write_traces(hits: Array, traces: Array) -> int:
     for row in range(len(hits)):
         name, time = hits[row, _NAME], hits[row, _TIME]
         visitor = hits[row, _VISITOR] ^ (hits[row, _DUE] != time) * LATE_SALT  # a line may be late in one copy only
-        hashed = ((visitor ^ name) * _ODD >> (64 - _HASH_BITS)) & (2**_HASH_BITS - 1)
+        hashed = ((visitor ^ name) * MIXER >> (64 - _HASH_BITS)) & (2**_HASH_BITS - 1)
         traces[count] = hashed << _TIME_BITS | time
         count += name != 0 and hits[row, _FLAGS] & IS_ACTION == 0
     return count
@@ -70,8 +69,8 @@ def traces_in(batch: Batch) -> Array:
 
 @inlined
 def ranks_of(traces: Array) -> Array:
-    mixed = traces * _ODD
-    ranks: Array = (mixed ^ (mixed >> 32)) * _ODD & EVERY_RANK
+    mixed = traces * MIXER
+    ranks: Array = (mixed ^ (mixed >> 32)) * MIXER & EVERY_RANK
     return ranks
 
 
@@ -92,11 +91,11 @@ def unrepeated(traces: Array) -> Array:
     return single
 
 
-def unpacked(packed: bytes) -> Array:
-    return np.frombuffer(packed, _PLAIN)
+def unpacked(data: bytes) -> Array:
+    return np.frombuffer(data, _PLAIN)
 
 
-def _packed(traces: Array) -> bytes:
+def packed(traces: Array) -> bytes:
     return traces.astype(_PLAIN, copy=False).tobytes()
 
 
@@ -121,7 +120,7 @@ class Traces(msgspec.Struct, frozen=True, gc=False):
         lines, earliest, latest, last_row = _span_of_dates(times, outcomes, run.start, run.stop)
         if not lines:
             return cls(size)
-        every = _packed(traces_in(batch))
+        every = packed(traces_in(batch))
         last_line = digest(parsed.lines.raw(last_row), secret)
         return cls(size, lines, earliest, latest, last_line, int(times[last_row]), every, every, every)
 
@@ -155,7 +154,7 @@ class Traces(msgspec.Struct, frozen=True, gc=False):
         if limit == self.limit:
             return self.sample
         sample = unpacked(self.sample).copy()
-        return _packed(sample[: _keep_ranks(sample, limit)])
+        return packed(sample[: _keep_ranks(sample, limit)])
 
     def _shrunk(self, room: int) -> "Traces":
         if len(self.sample) <= TRACE_BYTES * room:
@@ -180,7 +179,7 @@ def _first_distinct(opening: bytes, later: bytes) -> bytes:
     if len(traces) == 1:
         return later
     first = np.unique(traces >> _TIME_BITS, return_index=True)[1]
-    return _packed(traces[np.sort(first)[:_AT_EACH_END]])
+    return packed(traces[np.sort(first)[:_AT_EACH_END]])
 
 
 class TraceIndex:
@@ -194,7 +193,7 @@ class TraceIndex:
         traces = unpacked(b"".join(remembered))
         order = np.argsort(traces)
         self._traces = traces[order]
-        self._owners = np.arange(len(logs)).repeat([len(packed) // TRACE_BYTES for packed in remembered])[order]
+        self._owners = np.arange(len(logs)).repeat([len(own) // TRACE_BYTES for own in remembered])[order]
 
     def around(self, time: int) -> list[int]:
         """The logs that were being written at this time."""

@@ -21,7 +21,7 @@ class Lock:
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             # A folder that holds other things is left as it is. Its state's files are private anyway.
-            if all(path.name.startswith(("state.", _LOCK, SOCKET, STORE)) for path in folder.iterdir()):
+            if all(path.name.startswith("state.") or path.name in (_LOCK, SOCKET, STORE) for path in folder.iterdir()):
                 folder.chmod(0o700)
             self._file = open(folder / _LOCK, "a+", opener=privately)  # noqa: SIM115
         except OSError as error:

@@ -92,7 +92,7 @@ def layout_of(name: str, chosen: list[str]) -> Layout | None:
     if any(line.lstrip().startswith(b"{") for line in lines[:_LINES_ABOVE_OBJECTS]):
         objects = objects_in(lines[:_ROWS_LOOKED_AT])
         layout, sample = Layout(JSON), _sample_of(objects)
-    elif found := _with_header([line[:_HEAD].decode(errors="replace") for line in lines]):
+    elif found := _with_header([line.decode(errors="replace") for line in lines]):
         objects, (layout, sample) = [], found
     else:
         return None
@@ -143,11 +143,11 @@ def _with_header(lines: list[str]) -> tuple[Layout, Sample] | None:
         for delimiter in _DELIMITERS:
             if len(names := list(filter(None, _cells(line, delimiter)))) > 1:
                 known = sum(bool(named(role, names)) for role in roles.ROLES)
-                candidates.append((known, len(names), -number, delimiter))
+                candidates.append((known, len(names), -number, delimiter, number))
     if not candidates:
         return None
-    *_, earliness, delimiter = max(candidates)
-    header_lines = 1 - earliness
+    *_, delimiter, number = max(candidates)
+    header_lines = number + 1
     header: list[str] = []
     for place, name in enumerate(_cells(lines[header_lines - 1], delimiter), 1):
         header.append(name if name and name not in header else f"{name} (column {place})".strip())

@@ -13,6 +13,7 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.errors import StreamgenError
 from streamgen.sources.identity import TableHour
+from streamgen.sources.traces import packed, unpacked
 from streamgen.tables.clicks import Clicks
 from streamgen.tables.hitting import HitWriter
 from streamgen.tables.lookup import mixed
@@ -23,17 +24,13 @@ EXACT_ROWS = 250_000
 _ENDS, _LOWEST = 2, 12  # the traces that stay: the first and the last row's, and a sample
 
 
-def _traces_of(hour: TableHour) -> Array:
-    return np.frombuffer(hour.traces, "<i8")
-
-
 def _thinned(hour: TableHour) -> TableHour:
     """With only a few of its traces, which makes it a thin hour."""
-    traces = _traces_of(hour)
+    traces = unpacked(hour.traces)
     if len(traces) <= _ENDS + _LOWEST:
         return hour
     kept = np.append(traces[[0, -1]], np.partition(traces, _LOWEST)[:_LOWEST])
-    return hour._replace(traces=kept.astype("<i8").tobytes())
+    return hour._replace(traces=packed(kept))
 
 
 def _numbered(traces: Array) -> Array:
@@ -81,7 +78,7 @@ class Repeats:
     def _known(self, times: Array, traces: Array) -> Array:
         is_known, in_thin_hours, counted = np.zeros(len(times), np.bool_), np.zeros(len(times), np.bool_), 0
         for hour in self._by_hour.get(int(times[0]) // HOUR, ()):
-            is_traced = np.isin(traces, own := _traces_of(hour))
+            is_traced = np.isin(traces, own := unpacked(hour.traces))
             if len(own) == hour.rows:
                 is_known |= is_traced
             elif is_traced.any():
@@ -89,7 +86,7 @@ class Repeats:
                 counted += hour.rows
         surplus = int((in_thin_hours & ~is_known).sum()) - counted
         if surplus > 0 and times[in_thin_hours][-1] >= self._writer.since:
-            after = iso(max(hour.last for hour in self._old if len(_traces_of(hour)) < hour.rows) + 1)
+            after = iso(max(hour.last for hour in self._old if len(unpacked(hour.traces)) < hour.rows) + 1)
             raise StreamgenError(
                 f"The state has counted the hour from {iso(times[0] // HOUR * HOUR)}, and the table has {surplus:,} "
                 "more rows in it, which cannot be told from the others. Nothing was saved. "
@@ -98,7 +95,7 @@ class Repeats:
         return is_known | in_thin_hours
 
     def _note(self, times: Array, traces: Array) -> None:
-        self._new.append(TableHour(int(times[0]), int(times[-1]), len(times), traces.astype("<i8").tobytes()))
+        self._new.append(TableHour(int(times[0]), int(times[-1]), len(times), packed(traces)))
         self._exact_rows += len(times)
         while self._exact_rows > EXACT_ROWS:
             self._exact_rows -= self._new[self._thin].rows

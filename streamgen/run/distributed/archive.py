@@ -133,8 +133,8 @@ class Archive:
             mark.traces = mark.traces.then(log.counted)
             self._start_next(log.first_line, resurvey=True)
 
-    def warnings(self) -> list[str]:
-        """Ends the job. Raises an error if there were lines and none could be read, or if some were read twice."""
+    def end_job(self) -> list[str]:
+        """Returns the warnings. Raises an error if no line could be read, or if some were read twice."""
         logs = self._logs.items()
         too_old = {part for part, log in logs if log.survey.finding and log.survey.finding.too_old}
         warnings = told_once(

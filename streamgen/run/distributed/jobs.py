@@ -223,7 +223,7 @@ def replay_on_cluster(run: Run, logs: list[str], progress: Progress | None) -> A
             engine.learn()
         held = client.gather(rounds.shards)
     engine.names.follow(shards.reunite(engine.stream, held), engine.name_ids)
-    return finish(run, archive.lines, archive.warnings())
+    return finish(run, archive.lines, archive.end_job())
 
 
 def assign_on_cluster(
@@ -238,5 +238,5 @@ def assign_on_cluster(
         for sites, _, _, frames in chain(rounds.run(_ignore, _ignore), rounds.close_all()):
             for labelled in [rounds.submit(shards.label, part, sites, sent, encode) for part in frames]:
                 yield from labelled.result()
-        for warning in archive.warnings():
+        for warning in archive.end_job():
             logging.getLogger("streamgen").warning(warning)

@@ -16,7 +16,7 @@ from streamgen.sessions.dating import END
 from streamgen.settings import Settings
 from streamgen.sources.chunks import ChunkReader
 from streamgen.sources.identity import DIGEST, HEAD_BYTES, Known, Marks, Place
-from streamgen.sources.ordering import Sorter
+from streamgen.sources.ordering import PartFinder
 from streamgen.sources.parts import Opener, Part
 from streamgen.sources.placing import Finding, Placer
 from streamgen.sources.reading import Reader
@@ -93,7 +93,7 @@ class Outcome(NamedTuple):
 
 def identify(name: str, growing: bool, before: tuple[Marks, Known], reading: Reading) -> list[Survey]:
     """Surveys each part of a file, by the marks as they were before the job."""
-    parts = Sorter(reading.opener(), before[0], reading.settings, reading.secret).parts_of(name)
+    parts = PartFinder(reading.opener(), before[0], reading.settings, reading.secret).parts_of(name)
     return [survey(part, growing and part.may_grow, None, before, reading) for part in parts]
 
 
@@ -102,7 +102,7 @@ def survey(part: Part, growing: bool, alike: Marks | None, before: tuple[Marks, 
     parser = reading.parser() if reading.settings.home else Parser(reading.settings, reading.secret)
     opener, dialect, marks = reading.opener(), Dialect(part.directive, part.label), alike or before[0]
     placer = Placer(
-        lambda: opener.open(part), marks, lambda: before[1], parser, reading.secret, growing, False, dialect
+        lambda: opener.open(part), marks, lambda: before[1], parser, reading.secret, growing=growing, dialect=dialect
     )
     try:
         finding, reader = placer.find(), placer.reader
@@ -134,8 +134,7 @@ def _pieces(part: Part, chunks: ChunkReader, parser: Parser, reading: Reading) -
     if chunks.dialect.directive or any("W3C" in form for form in formats):  # its fields can change on any line
         return pieces
     for offset in range(start + reading.piece_size, size - reading.piece_size // 4, reading.piece_size):
-        reader.jump_to(offset)
-        reader.consume(bytes(reader.peek(_PROBE)).find(b"\n") + 1)
+        reader.jump_to_line_after(offset)
         runs = parser.parse(reader.peek(_PROBE), chunks.dialect, NO_TIME, END, int(time.time())).runs
         if runs and (begins := runs[0].begins) != NO_TIME and max(offset, pieces[-1].start) < reader.offset:
             pieces[-1] = replace(pieces[-1], stop=reader.offset, size=reader.offset - pieces[-1].start)
