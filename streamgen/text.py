@@ -28,6 +28,11 @@ def iso(seconds: float) -> str:
 
 
 def percent(share: float) -> str:
+    """It never rounds to none or to all."""
+    if 0 < share < 0.00005:
+        return "<0.01%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
     if 0 < share < 0.001:
         return f"{share:.2%}"
     return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"

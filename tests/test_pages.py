@@ -11,7 +11,7 @@ from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.masking import masked, masked_host
 from streamgen.pages.naming import Namer
 from streamgen.settings import Settings
-from streamgen.text import printable, quoted_line
+from streamgen.text import percent, printable, quoted_line
 from tests.support import parsed, view
 
 
@@ -266,3 +266,26 @@ _SEGMENTS = [
 def test_the_quick_way_to_name_a_plain_page_gives_the_same_name(segments):
     namer, path = Namer(Settings()), "/" + "/".join(segments)
     assert namer.page("", path, "") == namer._tidied(path, "")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        ("/shop/color=red", "example.com:443 /shop/color=red"),
+        ("/thanks#top", "example.com:443 /thanks"),
+        ("https://example.com:443/thanks", "example.com:443 /thanks"),
+        ("https://www.other.org/a", "www.other.org:443 /a"),
+    ],
+)
+def test_a_pattern_can_be_pasted_from_a_browser(pattern, line):
+    lines = ["example.com:443 /"] * 3 + [line]
+    log = b"".join(host.encode() + b" " + rendered([view(0, url)]) for host, url in map(str.split, lines))
+    assert [row["skipped"] for row in parsed(log, exclude=[pattern, "/#/cart"])] == [None, None, None, "filter"]
+
+
+@pytest.mark.parametrize(
+    ("share", "shown"),
+    [(0, "0%"), (1e-5, "<0.01%"), (1e-4, "0.01%"), (0.999, "99.9%"), (0.9999, ">99.9%"), (1, "100%")],
+)
+def test_a_share_is_not_rounded_to_none_or_to_all(share, shown):
+    assert percent(share) == shown

@@ -9,6 +9,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import streamgen
+from replay_logs.generate import traffic
 from streamgen.evaluation.measures import Validity, nontrivial
 from streamgen.model import classic, rfsc
 from streamgen.model.compression import compress
@@ -17,7 +18,7 @@ from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.settings import Settings
-from tests.support import asked, command, replayed
+from tests.support import asked, command, replayed, write
 
 TABLE_3_1 = {
     "/": (1.0, 0.8),
@@ -263,3 +264,10 @@ def test_evaluate_sweeps_and_draws(garden_log, tmp_path):
     assert "4.4" in (tmp_path / "figures.svg").read_text()
     (tmp_path / "empty.log").touch()
     assert "Too little data" in command("evaluate", tmp_path / "empty.log", code=1).stderr
+
+
+def test_evaluate_draws_a_small_log(tmp_path):
+    log = write(tmp_path / "a.log", traffic(1, 1, 120))
+    result = asked("evaluate", log, "--method", "classic", "--generalize", "none", "-o", tmp_path / "figures.svg")
+    assert len({row["sample"] for row in result["sweep"] if "mu" in row}) == 1
+    assert "4.4" in (tmp_path / "figures.svg").read_text()

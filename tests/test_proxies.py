@@ -100,3 +100,8 @@ def test_a_gateways_port_does_not_end_the_chain():
 def test_cloudfronts_own_name_is_no_agent():
     row = parsed(line("10.0.0.2", "192.0.2.1", "Amazon CloudFront"))[0]
     assert (row["agent"], row["page"]) == (None, "/a")
+
+
+def test_a_part_over_255_makes_no_address():
+    """It would carry over into the part before it, and give a trusted 127.0.0.1."""
+    assert parsed(line("126.256.0.1", "192.0.2.9"))[0]["client"] == "126.256.0.1"

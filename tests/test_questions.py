@@ -20,7 +20,7 @@ from streamgen.parsing.agents import device_of
 from streamgen.records.traits import DEVICES
 from streamgen.report.profiles_view import show_profiles
 from tests.scenes import DESKTOP, PHONE, SEARCH, in_order, people, session, somebody
-from tests.support import ROOT, STEADY, asked, command, daemon, replayed, write
+from tests.support import ROOT, STEADY, asked, command, daemon, replayed, view, write
 
 VEGETABLES, ROSES, HOUSEPLANTS, VISIT, TOOLS = (interest.pages[:6] for interest in STEADY[:5])
 ORDER = "POST /order 303"
@@ -315,3 +315,14 @@ def test_nothing_that_one_visitor_alone_named_is_shown(tmp_path):
     ]
     answers.append(result.compare("..2025-03-31T12:00", "2025-03-31T12:00.."))
     assert "jo" not in json.dumps(answers) and {"url": "/{other}"}.items() <= answers[1]["after"][0].items()
+
+
+def test_a_page_with_an_equals_sign_can_lead_to_a_goal(tmp_path):
+    paths = [["/shop/color=red", "/shop/item", "/thanks"], ["/news/a", "/news/b"], ["/news/b", "/news/c"]] * 40
+    made = [
+        view(200 * n + 30 * step, url, f"192.0.2.{n}") for n, path in enumerate(paths) for step, url in enumerate(path)
+    ]
+    result = streamgen.replay(write(tmp_path / "a.log", made), goal="/thanks")
+    result.write(tmp_path / "report.html")
+    for step, sessions in {"/shop/color=red": 40, "GET /thanks 200": 40, "GET /thanks 404": 0}.items():
+        assert result.ask("funnel", step=[step])["steps"][0]["sessions"] == sessions

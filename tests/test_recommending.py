@@ -111,3 +111,8 @@ def test_a_404_for_another_spelling_does_not_take_a_page_away(tmp_path):
     others = [view(9000 + n, url, status=404) for n, url in enumerate(["/b/", "/b/index.php", "//b", "/%62", "/B"])]
     log = write(tmp_path / "a.log", [*visits([["/a", "/b"]] * 40), *others])
     assert offered(streamgen.replay(log), ["/a"]) == ["/b"]
+
+
+def test_a_pattern_ignores_case_where_the_site_does(tmp_path):
+    log = write(tmp_path / "a.log", visits([["/a", "/Drafts/One"], ["/a", "/b"]] * 20), "iis")
+    assert offered(streamgen.replay(log, never_offer="/drafts", keep_robots=True), ["/a"]) == ["/b"]

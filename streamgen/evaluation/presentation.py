@@ -54,7 +54,7 @@ def draw(result: Row, target: str) -> None:
     def column(rows: list[Row], key: str) -> list[float]:
         return [float("nan") if row[key] is None else row[key] for row in rows]
 
-    for rows, colour, marker in zip(samples, _COLOURS, _MARKERS, strict=True):
+    for rows, colour, marker in zip(samples, _COLOURS, _MARKERS, strict=False):  # a small log has fewer sizes
         style = {"color": colour, "marker": marker, "label": f"usage, sample of {rows[0]['sample']:,}"}
         ratio.semilogx(column(rows, "mu"), column(rows, "compression"), **style)
         validity.plot(column(rows, "compression"), column(rows, "xie"), **style)

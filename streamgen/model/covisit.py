@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from streamgen.arrays import Array, owners_of
 from streamgen.model import rfsc
 from streamgen.model.generalization import Generalization
-from streamgen.model.visits import Visits, cluster_means
+from streamgen.model.visits import Visits, cluster_means, cluster_sizes
 from streamgen.settings import Settings
 
 GAMMA = 0.55
@@ -88,7 +88,7 @@ def _recentred(centres: Array, points: Array, weights: Array) -> tuple[Array, Ar
     best = cosines.max(axis=1)
     labels = np.where(best > _LEAST_COSINE, cosines.argmax(axis=1), -1)
     means = unit_rows(cluster_means(labels, weights * best**2, len(centres)) @ points).astype(np.float32)
-    sizes = np.bincount(labels + 1, weights, len(centres) + 1)[1:]
+    sizes = cluster_sizes(labels, weights, len(centres))
     return means[sizes > 0], sizes[sizes > 0]
 
 

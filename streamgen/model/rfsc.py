@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from streamgen.arrays import Array
 
 LEAST_MEMBERSHIP = 0.018  # the kernel at R = gamma, where a centre's neighbourhood ends
+_ACCEPT = 0.5  # of the first centre's potential: Chiu's bar, above which a point is a centre wherever it lies
 _BLOCK = 128
 _WORTH_THREADS = 3000  # points
 
@@ -32,7 +33,6 @@ class Rule:
 
     gamma: float
     reach: float = 1.0  # of the subtraction, in gammas
-    accept: float = 0.5
     reject: float = 0.15
     floor: float = 0.0  # the least potential of a centre after the first
     grounded: bool = False  # whether the kernel is shifted and scaled to give 0 at R = 1
@@ -110,7 +110,7 @@ def centres(relation: Relation, weights: Array, rule: Rule, most: int) -> list[i
         np.minimum(nearest, distances, out=nearest)
         potential -= potential[found[-1]] * kernel(distances, rule.reach * rule.gamma, grounded=rule.grounded)
         # A middling potential must be made up for by distance. Both only fall, so a miss is final.
-        potential[(potential <= rule.accept * first) & (nearest / rule.gamma + potential / first < 1)] = 0
+        potential[(potential <= _ACCEPT * first) & (nearest / rule.gamma + potential / first < 1)] = 0
         candidate = int(potential.argmax())
         if potential[candidate] < max(rule.reject * first, rule.floor):
             break

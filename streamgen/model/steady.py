@@ -12,7 +12,7 @@ from streamgen.arrays import Array, lengths_of
 from streamgen.model import rfsc
 from streamgen.model.covisit import CovisitCentres, unit_rows
 from streamgen.model.estimation import NOISE, Model
-from streamgen.model.visits import Visits, cluster_means
+from streamgen.model.visits import Visits, cluster_means, cluster_sizes
 from streamgen.settings import Settings
 from streamgen.statistics import CONVINCING, Share, difference_strength
 
@@ -53,8 +53,7 @@ def carried_on(
     anchoring = weights * anchors[np.arange(len(visits)), labels]
     labels = _merged(points, labels, anchoring, len(old_space), space.centres)
     sizes = (
-        np.bincount(labels + 1, anchoring * among, len(old_space) + 1)[1:] / (weights @ among)
-        for among in (teaches, placed)
+        cluster_sizes(labels, anchoring * among, len(old_space)) / (weights @ among) for among in (teaches, placed)
     )
     origins = np.flatnonzero(np.maximum(*sizes) >= _SMALLEST_KEPT)
     if not len(origins):
@@ -101,7 +100,7 @@ def _means(points: Array, labels: Array, weights: Array, count: int) -> Array:
 
 def _merged(points: Array, labels: Array, weights: Array, count: int, candidates: Array) -> Array:
     """The labels, with each profile given to a larger one that it can no longer be told from."""
-    means, sizes = _means(points, labels, weights, count), np.bincount(labels + 1, weights, count + 1)[1:]
+    means, sizes = _means(points, labels, weights, count), cluster_sizes(labels, weights, count)
     nearest = (means @ candidates.T).argmax(axis=1)
     alike = (means @ means.T >= _ALIKE) & (nearest[:, None] == nearest)
     heirs = np.append(np.arange(count), NOISE)
@@ -123,7 +122,7 @@ def _is_surging(chosen: Array, times: Array) -> bool:
 
 def _adjusted(centres: Array, points: Array, labels: Array, weights: Array, least: float) -> Array:
     """Gradient steps of a softmax over the cosines, in which fitting no profile is one more choice."""
-    sizes = np.maximum(np.bincount(labels + 1, weights, len(centres) + 1)[1:], 1e-9)
+    sizes = np.maximum(cluster_sizes(labels, weights, len(centres)), 1e-9)
     for _ in range(_ROUNDS):
         # They are chosen again in each round, so that a centre's own members hold it back when it moves away.
         doubtful = _leads(centres, points, labels, least) < _DOUBTFUL

@@ -138,6 +138,11 @@ class Visits(msgspec.Struct, frozen=True, dict=True):
         return cluster_means(labels, weights, clusters) @ self.seen
 
 
+def cluster_sizes(labels: Array, weights: Array | None, clusters: int) -> Array:
+    """The weight of each cluster's sessions. Those with no cluster have the label -1, and are left out."""
+    return np.bincount(labels + 1, weights, clusters + 1)[1:]
+
+
 def cluster_means(labels: Array, weights: Array, clusters: int) -> csr_array:
     """Clusters by sessions, so that its product with any rows gives the clusters' weighted means."""
     members = np.flatnonzero(labels >= 0)

@@ -30,8 +30,8 @@ _TAKES_PRIVATE_QUERIES = re.compile(
 _ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*://([^/?#]*)")
 _INDEX = re.compile(r"(?:index|default)\.(?:s?html?|php|aspx?|jsp|cgi)", re.IGNORECASE)
 _UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.")
-# A last segment that is no index file, no address and no token: a number, or short words.
 _LONGEST_NUMBER = 15  # digits
+# A last segment that is no index file, no address and no token: a number, or short words.
 _PLAIN = re.compile(r"(?!index\.|default\.|.*\d-\d)(?:\d{1,15}|[a-z\d]{1,9}(?:-[a-z\d]{1,9}){0,20})(?:\.html?)?")
 _SESSION_IN_PATH = re.compile(r";[\w.-]+=[^/]*|/\((?:[A-Z]\(\w+\))+\)")
 _EMPTY_HASH = blake2b(digest_size=8)

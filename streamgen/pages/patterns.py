@@ -12,6 +12,9 @@ from streamgen.errors import UsageError
 from streamgen.pages.naming import routing_keys, same_site, tidy_path
 from streamgen.settings import Settings
 
+_STARTS_WITH_A_KEY = re.compile("[^/]*=")
+_ANCHOR = re.compile(r"(?<=.)#(?![/!]).*")  # not a route such as /#/cart, which must not stand for the home page
+_PORT = re.compile(r":\d+$")
 _NEVER = "(?!)"  # a regular expression that matches nothing
 
 
@@ -36,16 +39,17 @@ def _routed(query: str, pattern: str, settings: Settings) -> str:
 
 def _host_regex(host: str, home: str) -> str:
     """The pages of the home host are named with or without it."""
-    at_home = home and (same_site(host.lower(), home) or fnmatch.fnmatch(home, host))
+    host = _PORT.sub("", host.lower())
+    at_home = home and (same_site(host, home) or fnmatch.fnmatch(home, host))
     as_home = f"(?:{re.escape(home)}|)" if at_home else _NEVER
-    as_written = re.escape(host.lower()).replace(r"\*", "[^/]*")
+    as_written = re.escape(host.removeprefix("www.")).replace(r"\*", "[^/]*")
     return f"(?:{as_home}|{as_written})"
 
 
 def pattern_regex(pattern: str, settings: Settings) -> str:
     """Matches a page's name, with or without the home host in front."""
-    text = re.sub(r"^https?://", "", pattern)
-    is_only_a_query = "=" in text and "?" not in text
+    text = _ANCHOR.sub("", re.sub(r"^https?://", "", pattern))
+    is_only_a_query = _STARTS_WITH_A_KEY.match(text) and "?" not in text
     path, _, query = ("*", "", text) if is_only_a_query else text.partition("?")
     host, slash, rest = path.partition("/")
     names_a_host = "." in host and (slash or "*" not in host)  # `*.pdf` does not
@@ -65,6 +69,7 @@ def pattern_regex(pattern: str, settings: Settings) -> str:
     return start + "(?:" + "|".join(map(_glob, forms)) + ")"
 
 
-def any_of(patterns: Iterable[str], settings: Settings) -> re.Pattern[str]:
+def any_of(patterns: Iterable[str], settings: Settings, *, ignores_case: bool = False) -> re.Pattern[str]:
     """With no patterns it matches nothing."""
-    return re.compile("|".join(pattern_regex(pattern, settings) for pattern in patterns) or _NEVER)
+    regex = "|".join(pattern_regex(pattern, settings) for pattern in patterns) or _NEVER
+    return re.compile(regex, re.IGNORECASE if ignores_case else 0)

@@ -35,6 +35,11 @@ class Step(NamedTuple):
     def takes_views(self) -> bool:
         return self.method in ("", "GET")
 
+    @property
+    def takes_stored_views(self) -> bool:
+        """A stored view has no status, and counts as 200."""
+        return self.takes_views and (not self.status or bool(re.fullmatch(self.status, "200")))
+
     def takes_action(self, action: str, matches: Matcher) -> bool:
         """`matches` says whether a page's name matches the pattern."""
         method, _, rest = action.partition(" ")

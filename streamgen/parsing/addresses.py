@@ -75,7 +75,7 @@ def _ipv4(text: Array, start: int, end: int) -> int:
     """As a number, or -1."""
     address, part, dots = 0, -1, 0
     for position in range(start, end):
-        if text[position] == DOT and part >= 0 and dots < 3:
+        if text[position] == DOT and 0 <= part < 256 and dots < 3:
             address, part, dots = address << 8 | part, -1, dots + 1
         elif ZERO <= text[position] <= NINE and part < 26:
             part = max(part, 0) * 10 + text[position] - ZERO

@@ -16,9 +16,10 @@ class Countries:
         try:
             self._database = maxminddb.open_database(path)
         except (OSError, maxminddb.InvalidDatabaseError) as error:
+            reason = str(getattr(error, "strerror", None) or error)
+            reason += "" if reason.endswith((".", "?")) else "."
             raise UsageError(
-                f"Cannot read {path} as a .mmdb database: {getattr(error, 'strerror', None) or error} "
-                "Give --geoip another file, or '' to do without."
+                f"Cannot read {path} as a .mmdb database: {reason} Give --geoip another file, or '' to do without."
             ) from None
 
     def code_of(self, address: str | None) -> int:

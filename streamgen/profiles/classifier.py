@@ -1,6 +1,6 @@
 """Gives sessions their profile. Stored sessions, `assign` and live visitors all get theirs here, so they agree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,11 +13,14 @@ from streamgen.model.estimation import NOISE, Model
 from streamgen.model.rfsc import LEAST_MEMBERSHIP
 from streamgen.model.visits import Visits
 from streamgen.pages.languages import translated
+from streamgen.pages.patterns import any_of
 from streamgen.pages.spelling import spelled
+from streamgen.pages.steps import Matcher
 from streamgen.profiles.checkout import without_checkout
 from streamgen.profiles.choices import Choices
 from streamgen.profiles.identities import Profiles
 from streamgen.records.hits import END_OF_TIME
+from streamgen.settings import Settings
 
 _REMEMBERED = 200_000  # pages
 
@@ -84,6 +87,14 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
     def spelled(self, visits: Visits) -> Visits:
         """With one name for each page, where the server ignores letter case. Do this before anything else."""
         return visits.renamed([spelled(url, self.spellings) for url in visits.urls]) if self.spellings else visits
+
+    def matcher(self, patterns: Iterable[str], settings: Settings) -> Matcher:
+        """Says whether a page's name matches any of them. A pattern without a language matches every translation."""
+        regex = any_of(patterns, settings, ignores_case=bool(self.spellings))
+        if not (translations := self.translations):
+            return regex.match
+        unprefixed = dict.fromkeys(translations, "")
+        return lambda url: any(map(regex.match, (url, translated(url, translations), translated(url, unprefixed))))
 
     def labels(self, visits: Visits) -> Array:
         """Each session's profile, as a position in `ids`, or NOISE."""

@@ -10,7 +10,7 @@ from streamgen.arrays import Array, lengths_of
 from streamgen.model.covisit import CovisitCentres
 from streamgen.model.estimation import NOISE, Model, estimate
 from streamgen.model.steady import carried_on
-from streamgen.model.visits import Visits
+from streamgen.model.visits import Visits, cluster_sizes
 from streamgen.pages.languages import learned_translations
 from streamgen.pages.spelling import learned_spellings
 from streamgen.profiles.checkout import learned_checkout, without_checkout
@@ -104,7 +104,7 @@ def with_substance(model: Model, labels: Array) -> tuple[Model, Array]:
     """Without the profiles that rest on a handful of sessions, and which are kept. The papers' methods keep all."""
     if not isinstance(model.centres, CovisitCentres):
         return model, np.ones(len(model.centres), np.bool_)
-    members = np.bincount(labels + 1, minlength=len(model.centres) + 1)[1:]
+    members = cluster_sizes(labels, None, len(model.centres))
     kept = members >= min(_FEWEST_MEMBERS, _LARGE_PART * len(labels), members.max())
     centres = msgspec.structs.replace(model.centres, centres=model.centres.centres[kept])
     return model if kept.all() else msgspec.structs.replace(model, centres=centres), kept

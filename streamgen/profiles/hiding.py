@@ -34,9 +34,15 @@ def lots_of_pages(visits: Visits) -> Array:
     return lots_of(seen.indices, visits.session_lots.repeat(np.diff(seen.indptr)), len(visits.urls))
 
 
+def may_show_an_id(visits: Visits, lots: Array) -> Array:
+    """By page: whether enough sessions, of several visitors, have seen it. `lots` are the pages'."""
+    is_common: Array = are_several(lots) & (visits.sessions_of_pages >= SESSIONS_TO_SHOW_AN_ID)
+    return is_common
+
+
 def rare_ids(visits: Visits, lots: Array) -> dict[int, str]:
     """The pattern to show in place of each URL that has an id and too few sessions. `lots` are its pages'."""
-    rare = np.flatnonzero((visits.sessions_of_pages < SESSIONS_TO_SHOW_AN_ID) | ~are_several(lots))
+    rare = np.flatnonzero(~may_show_an_id(visits, lots))
     patterns = {page: with_id_patterns(visits.urls[page]) for page in rare.tolist()}
     return {page: pattern for page, pattern in patterns.items() if pattern != visits.urls[page]}
 

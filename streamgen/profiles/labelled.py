@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from streamgen.arrays import Array, largest, lengths_of
 from streamgen.model.generalization import Generalization
-from streamgen.model.visits import Visits, cluster_means
+from streamgen.model.visits import Visits, cluster_means, cluster_sizes
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.naming import with_home
 from streamgen.profiles.hiding import OTHER, stand_ins
@@ -96,7 +96,7 @@ class LabelledSample:
 
     @cached_property
     def shares(self) -> Array:
-        shares: Array = np.bincount(self.labels + 1, self.weights, self.size + 1)[1:] / self.weights.sum()
+        shares: Array = cluster_sizes(self.labels, self.weights, self.size) / self.weights.sum()
         return shares
 
     def signature(self, profile: int) -> dict[str, float]:
@@ -111,7 +111,8 @@ class LabelledSample:
         """The nodes whose visitors are largely this profile's."""
         support, site = self.node_supports
         share = self.shares[profile]
-        own = share * support[profile] >= (0.3 + 0.6 * share) * site
+        least_part = 0.3 + 0.6 * share  # of a node's visitors; a large profile has many by chance, so it needs more
+        own = share * support[profile] >= least_part * site
         nodes = largest(support[profile] * own, _SIGNATURE_SIZE)
         nodes = nodes[[not self.tree.nodes[node].endswith(OTHER) for node in nodes.tolist()]] if len(nodes) else nodes
         # A folder is named only where its pages are too many to name, or it would claim whatever comes there later.

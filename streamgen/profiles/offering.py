@@ -8,11 +8,10 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.model.visits import Visits
 from streamgen.pages.languages import translated
-from streamgen.pages.masking import SESSIONS_TO_SHOW_AN_ID, with_id_patterns
-from streamgen.pages.patterns import any_of
+from streamgen.pages.masking import with_id_patterns
 from streamgen.pages.steps import Step
 from streamgen.profiles.classifier import Classifier
-from streamgen.profiles.hiding import are_several, lots_of_pages
+from streamgen.profiles.hiding import are_several, lots_of_pages, may_show_an_id
 from streamgen.settings import Settings
 
 # Matched against a whole segment of a path, or a query's value, so that an article on logging in is still offered.
@@ -34,29 +33,26 @@ _IN_A_MANUAL = re.compile(
 _NO_PLAIN_LINK = re.compile(r"[{\\]")  # a pattern is no page, and a browser reads `/\host` as another site
 
 
-def matching(urls: list[str], patterns: Iterable[str], settings: Settings, translations: dict[str, str]) -> Array:
-    matches = any_of(patterns, settings).match
-    unprefixed = dict.fromkeys(translations, "")
-    return np.array(
-        [bool(matches(url) or (unprefixed and matches(translated(url, unprefixed)))) for url in urls], np.bool_
-    )
+def matching(urls: list[str], patterns: Iterable[str], settings: Settings, classifier: Classifier) -> Array:
+    matches = classifier.matcher(patterns, settings)
+    return np.array([bool(matches(url)) for url in urls], np.bool_)
 
 
 def common_ids(visits: Visits) -> set[str]:
     """The URLs with an id that enough sessions have seen."""
-    is_common = are_several(lots_of_pages(visits)) & (visits.sessions_of_pages >= SESSIONS_TO_SHOW_AN_ID)
-    urls = (visits.urls[page] for page in np.flatnonzero(is_common).tolist())
+    urls = (visits.urls[page] for page in np.flatnonzero(may_show_an_id(visits, lots_of_pages(visits))).tolist())
     return {url for url in urls if with_id_patterns(url) != url}
 
 
-def offerable(visits: Visits, settings: Settings, translations: dict[str, str]) -> Array:
+def offerable(visits: Visits, settings: Settings, classifier: Classifier) -> Array:
     """The pages that several visitors have read, and that the owner has not ruled out."""
-    allowed, is_rare = are_several(lots_of_pages(visits)), visits.sessions_of_pages < SESSIONS_TO_SHOW_AN_ID
+    lots = lots_of_pages(visits)
+    allowed, is_common = are_several(lots), may_show_an_id(visits, lots)
     for page in np.flatnonzero(allowed).tolist():
         url = visits.urls[page]
-        allowed[page] = not _NO_PLAIN_LINK.search(url) and not (is_rare[page] and with_id_patterns(url) != url)
+        allowed[page] = not _NO_PLAIN_LINK.search(url) and (is_common[page] or with_id_patterns(url) == url)
     if settings.never_offer:
-        allowed &= ~matching(visits.urls, settings.never_offer, settings, translations)
+        allowed &= ~matching(visits.urls, settings.never_offer, settings, classifier)
     return allowed
 
 
@@ -66,4 +62,4 @@ def private_pages(urls: list[str], settings: Settings, classifier: Classifier) -
     translations, checkout = classifier.translations, set(classifier.checkout)
     is_private |= [translated(url, translations) in checkout for url in urls] if checkout else False
     goals = [Step.of(goal).pattern for goal in settings.goal]
-    return is_private | matching(urls, goals, settings, translations) if goals else is_private
+    return is_private | matching(urls, goals, settings, classifier) if goals else is_private

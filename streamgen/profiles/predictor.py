@@ -41,8 +41,8 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _matching(self) -> Callable[[tuple[str, ...]], Array]:
-        urls, settings, translations = self.recommender.visits.urls, self.settings, self.classifier.translations
-        return lru_cache(_PATTERNS_REMEMBERED)(lambda patterns: matching(urls, patterns, settings, translations))
+        urls, settings, classifier = self.recommender.visits.urls, self.settings, self.classifier
+        return lru_cache(_PATTERNS_REMEMBERED)(lambda patterns: matching(urls, patterns, settings, classifier))
 
     @cached_property
     def _languages(self) -> Array:

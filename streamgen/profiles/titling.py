@@ -139,6 +139,7 @@ def _trimmed(phrase: Phrase) -> Phrase:
     telling = [place for place, word in enumerate(phrase) if _says_something(word)]
     if not telling:
         return ()
+    # "10 tips" and "the 10 tips" keep their number.
     has_a_count = telling[0] == 1 + (phrase[0] in _EMPTY) and re.fullmatch(r"[1-9]\d?", phrase[telling[0] - 1])
     return phrase[telling[0] - bool(has_a_count) : telling[-1] + 1]
 

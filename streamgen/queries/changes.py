@@ -18,6 +18,7 @@ from streamgen.text import DAY, HOUR
 
 WEEK = 7 * DAY
 _SUDDEN, _MARKED = 4.0, 1.6  # ratios of shares
+_AS_IF_EXACT = 1e6  # times a sample, for a share that is counted and so has no error
 _MORE_A_DAY = 1.25  # the sessions a day must move too, or it is the other profiles that changed
 _AT_ITS_START = 1.3  # and the share must differ by so much from the days just before
 _DAYS_JUST_BEFORE = 3
@@ -109,7 +110,7 @@ class _Search:
         since_yesterday = moves(yesterday.members, now.members, _MARKED) | (yesterday.everyone == 0)
         sampled = level.sampled + now.sampled
         by_sessions = Share(now.members / np.maximum(level.members + now.members, 1e-9), sampled)
-        by_days = Share(now.days / np.maximum(level.days + now.days, 1e-9), 1e6 * sampled)
+        by_days = Share(now.days / np.maximum(level.days + now.days, 1e-9), _AS_IF_EXACT * sampled)
         a_day = moves(earlier, later, _MORE_A_DAY) & (difference_strength(by_sessions, by_days) >= CONVINCING / 2)
         holds = np.where(length < DAY - HOUR, since_yesterday, a_day)
         lead_in = found.since - _DAYS_JUST_BEFORE * DAY

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.pages.channels import CHANNELS
-from streamgen.queries.goals import goals_of
+from streamgen.queries.goals import goal_texts, goals_of
 from streamgen.queries.history import LONGEST_BY_THE_HOUR, charted_weights, old_counts, step_starts
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
@@ -98,6 +98,6 @@ def count_table(parts: list[Selected], past: Period, usual: Period, goals: tuple
         "usual": int(edges.searchsorted(min(usual.since, end))),
         "values": {"profile": keys, **_VALUES},
         "labels": snapshot.labels(keys),
-        "goals": list(dict.fromkeys([*goals, *snapshot.settings.goal])),
+        "goals": goal_texts(snapshot.settings, goals),
         "cells": table,
     }

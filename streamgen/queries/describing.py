@@ -8,6 +8,7 @@ import numpy as np
 from streamgen.arrays import Array, factorized, largest, numbered
 from streamgen.model.birch import BirchCentres
 from streamgen.model.estimation import NOISE
+from streamgen.model.visits import cluster_sizes
 from streamgen.profiles.hiding import are_several, lots_of
 from streamgen.profiles.labelled import tellingness
 from streamgen.profiles.titling import labels_for
@@ -33,7 +34,7 @@ class Describer:
         self._selected, self._sample = selected, selected.sample
         self._visits = self._sample.visits
         self._supports, self._site = self._sample.supports(self._visits.seen)
-        self._sizes = np.bincount(selected.labels + 1, selected.weights, len(selected.ids) + 1)[1:]
+        self._sizes = cluster_sizes(selected.labels, selected.weights, len(selected.ids))
         self._living = set(selected.ids) if finer else selected.snapshot.living
         self.labels = selected.snapshot.labels(selected.ids)
         if finer:

@@ -8,7 +8,7 @@ from streamgen.queries.count_table import count_table
 from streamgen.queries.goals import goals_of
 from streamgen.queries.page_list import action_list, page_list
 from streamgen.queries.paths import flows, usual_funnel
-from streamgen.queries.requests import NO_PROFILE, Exploring, Json
+from streamgen.queries.requests import Exploring, Json
 from streamgen.queries.selected import Selected
 from streamgen.records.times import Period
 
@@ -28,7 +28,7 @@ def explored(parts: list[Selected], past: Period, usual: Period, question: Explo
     if len(selected) < _FEWEST_DESCRIBED:
         nothing: Json = {"pages": [], "page_count": 0, "actions": [], "flows": {}, "funnels": []}
         return nothing | {"counts": counts, "described": None}
-    keys, sizes = [*selected.ids, NO_PROFILE], np.bincount(selected.labels % (len(selected.ids) + 1))
+    keys, sizes = selected.keys, np.bincount(selected.labels % (len(selected.ids) + 1))
     described = [key for key, size in zip(keys, sizes.tolist(), strict=False) if size >= _FEWEST_DESCRIBED]
 
     def only_described(by_profile: Json) -> Json:

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamgen.arrays import Array, owners_of
 from streamgen.pages.steps import Step
-from streamgen.queries.requests import NO_PROFILE, Json
+from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.text import SHARE_DIGITS
@@ -43,6 +43,6 @@ def funnel(selected: Selected, texts: tuple[str, ...]) -> Json:
         )
         before = sessions
     counts = np.array(list(map(selected.by_profile, progress))).T.round().astype(int).tolist()
-    rows = sorted(zip([*selected.ids, NO_PROFILE], counts, strict=True), key=lambda row: -row[1][0])
+    rows = sorted(zip(selected.keys, counts, strict=True), key=lambda row: -row[1][0])
     profiles = {key: own for key, own in rows if own[0]}
     return {"steps": steps, "profiles": profiles, "labels": selected.snapshot.labels(profiles)}

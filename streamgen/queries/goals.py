@@ -8,6 +8,7 @@ from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.records.flags import HAS_NO_ACTIONS
 from streamgen.records.hits import NO_TIME
+from streamgen.settings import Settings
 from streamgen.statistics import Share
 from streamgen.text import SHARE_DIGITS
 
@@ -38,6 +39,10 @@ class Goal:
         return {"url": self.text, **counts, "rate": round(float(share.part), SHARE_DIGITS), "low": low, "high": high}
 
 
-def goals_of(selected: Selected, more: tuple[str, ...] = ()) -> list[Goal]:
+def goal_texts(settings: Settings, more: tuple[str, ...]) -> list[str]:
     """Those of the question first, then the state's."""
-    return [Goal(text, selected) for text in dict.fromkeys([*more, *selected.settings.goal])]
+    return list(dict.fromkeys([*more, *settings.goal]))
+
+
+def goals_of(selected: Selected, more: tuple[str, ...]) -> list[Goal]:
+    return [Goal(text, selected) for text in goal_texts(selected.settings, more)]

@@ -7,7 +7,7 @@ from streamgen.pages.languages import translated
 from streamgen.pages.naming import Namer, with_home
 from streamgen.pages.spelling import spelled
 from streamgen.queries.goals import Goal
-from streamgen.queries.requests import NO_PROFILE, Json
+from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.text import SHARE_DIGITS
 
@@ -49,7 +49,7 @@ def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
             for n in largest(shares, _NEIGHBOURS).tolist()
         ]
 
-    shares, keys = selected.by_profile(is_reader) / readers, [*selected.ids, NO_PROFILE]
+    shares, keys = selected.by_profile(is_reader) / readers, selected.keys
     profiles = {keys[label]: round(float(shares[label]), SHARE_DIGITS) for label in largest(shares, len(keys)).tolist()}
     earlier = np.arange(len(owners) - 1)
     return answer | {

@@ -7,7 +7,7 @@ from streamgen.arrays import Array, factorized, largest, owners_of
 from streamgen.pages.masking import with_id_patterns
 from streamgen.profiles.hiding import are_several, lots_of
 from streamgen.queries.paths import FEWEST_ON_A_PATH
-from streamgen.queries.requests import NO_PROFILE, Json
+from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.text import SHARE_DIGITS
 
@@ -53,7 +53,7 @@ def _moves(selected: Selected) -> csr_array:
 
 
 def page_list(selected: Selected, most: int) -> list[Json]:
-    sample, keys, weights = selected.sample, [*selected.ids, NO_PROFILE], selected.weights
+    sample, keys, weights = selected.sample, selected.keys, selected.weights
     visits, count = sample.visits, len(sample.visits.urls)
     readers = _readers(selected, owners_of(visits.seen.indptr), visits.seen.indices, count)
     sizes = readers.sum(axis=1)
@@ -86,7 +86,7 @@ def action_list(selected: Selected) -> list[Json]:
     sessions, codes = _once_a_session(owners_of(selected.sessions.actions.offsets), codes, len(ids))
     is_shown = are_several(lots_of(codes, selected.sessions.facts.lot[sessions], len(ids)))
     is_shown &= np.bincount(codes) >= FEWEST_ON_A_PATH
-    readers, keys = _readers(selected, sessions, codes, len(ids)), [*selected.ids, NO_PROFILE]
+    readers, keys = _readers(selected, sessions, codes, len(ids)), selected.keys
     busiest = largest(readers.sum(axis=1) * is_shown, _ACTIONS)
     return [
         _described(name, readers, action, keys)

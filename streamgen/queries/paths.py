@@ -8,7 +8,7 @@ from streamgen.arrays import Array, largest, owners_of
 from streamgen.profiles.hiding import OTHER
 from streamgen.queries.funnel import funnel
 from streamgen.queries.goals import Goal
-from streamgen.queries.requests import NO_PROFILE, Json
+from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 
 FEWEST_ON_A_PATH = 3  # stored sessions; a way that fewer took may be somebody's own
@@ -58,7 +58,7 @@ def _flow(table: Array, weights: Array, selected: Selected) -> Json:
 
 
 def flows(selected: Selected) -> dict[str, Json]:
-    table, keys = _first_pages(selected), [*selected.ids, NO_PROFILE]
+    table, keys = _first_pages(selected), selected.keys
     members = {keys[label]: selected.labels == label for label in np.unique(selected.labels).tolist()}
     return {key: _flow(table[rows], selected.weights[rows], selected) for key, rows in members.items()}
 

@@ -12,7 +12,7 @@ from streamgen.queries.comparing import Comparer
 from streamgen.queries.exploring import explored
 from streamgen.queries.filters import Condition, filtered, label_of, period_of
 from streamgen.queries.funnel import funnel
-from streamgen.queries.goals import goals_of
+from streamgen.queries.goals import goal_texts, goals_of
 from streamgen.queries.overview import Overview, earlier, span_of
 from streamgen.queries.page import page
 from streamgen.queries.requests import Json, Scope, UnanswerableError
@@ -52,7 +52,7 @@ class Questions:
 def _events(overview: Overview, conditions: tuple[str, ...]) -> Json:
     selected = overview.selected
     on_profiles = [condition for condition in map(Condition.of, conditions) if condition.key == "profile"]
-    ids = [*selected.ids, requests.NO_PROFILE]  # by label
+    ids = selected.keys
     wanted = {ids[label_of(value, selected)] for _, is_negated, value in on_profiles if not is_negated}
     unwanted = {ids[label_of(value, selected)] for _, is_negated, value in on_profiles if is_negated}
     kept = (wanted or {event["profile"] for event in overview.told}) - unwanted
@@ -116,7 +116,7 @@ class _Answerer:
         ranks = hashes / selected.weights
         rows = np.argsort(ranks, kind="stable")[: question.limit or None]
         rows = rows[np.argsort(selected.starts[rows], kind="stable")]
-        goals = list(dict.fromkeys([*question.goal, *selected.settings.goal]))
+        goals = goal_texts(selected.settings, question.goal)
         listed = stored_rows(selected, rows, goals) if len(rows) else []
         return {"span": span_of(selected), "losses": selected.losses, "visits": listed}
 

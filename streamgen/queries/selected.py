@@ -10,7 +10,7 @@ from streamgen.model.visits import Visits
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.languages import translated
 from streamgen.profiles.labelled import LabelledSample, PagesRead
-from streamgen.queries.requests import Json
+from streamgen.queries.requests import NO_PROFILE, Json
 from streamgen.queries.segments import Segment
 from streamgen.queries.session_table import SessionTable
 from streamgen.records.times import Period
@@ -42,6 +42,11 @@ class Selected(SessionTable):
         part = super().take(rows)
         part.weights, part.labels = self.weights[rows], self.labels[rows]
         return part
+
+    @property
+    def keys(self) -> list[str]:
+        """By label. The label of no profile is -1, so that key comes last."""
+        return [*self.ids, NO_PROFILE]
 
     def where(self, chosen: Array) -> Self:
         return self if chosen.all() else self.take(np.flatnonzero(chosen))

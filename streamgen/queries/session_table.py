@@ -1,7 +1,6 @@
 """Sessions with what is derived from them: their pages by name, their profiles, their segments and their steps."""
 
 import copy
-import re
 from functools import cached_property
 from typing import Self
 
@@ -9,8 +8,6 @@ import numpy as np
 
 from streamgen.arrays import Array, factorized, owners_of
 from streamgen.model.visits import Visits
-from streamgen.pages.languages import translated
-from streamgen.pages.patterns import pattern_regex
 from streamgen.pages.steps import Matcher, Step
 from streamgen.profiles.classifier import Classifier
 from streamgen.queries.segments import Segment, segments_of
@@ -44,12 +41,7 @@ class SessionTable:
         return segments_of(self.sessions, self.written, self.names, self.classifier.translations)
 
     def matcher(self, pattern: str) -> Matcher:
-        """Says whether a page's name matches. A pattern without a language matches every translation."""
-        regex = re.compile(pattern_regex(pattern, self.settings), re.IGNORECASE if self.classifier.spellings else 0)
-        if translations := self.classifier.translations:
-            unprefixed = dict.fromkeys(translations, "")
-            return lambda url: any(map(regex.match, (url, translated(url, translations), translated(url, unprefixed))))
-        return regex.match
+        return self.classifier.matcher([pattern], self.settings)
 
     def views_matching(self, matches: Matcher) -> Array:
         chosen: Array = np.array([bool(matches(url)) for url in self.written.urls], np.bool_)[self.written.pages]
@@ -64,7 +56,7 @@ class SessionTable:
         """The positions of the views, and of the actions, that are this step."""
         matches, (actions, codes) = self.matcher(step.pattern), self._actions
         is_taken = np.array([step.takes_action(action, matches) for action in actions], np.bool_)
-        views = np.flatnonzero(self.views_matching(matches)) if step.takes_views else np.empty(0, np.int64)
+        views = np.flatnonzero(self.views_matching(matches)) if step.takes_stored_views else np.empty(0, np.int64)
         return views, np.flatnonzero(is_taken[codes])
 
     def reaching(self, step: Step) -> Array:

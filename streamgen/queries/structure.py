@@ -19,8 +19,8 @@ def sections(sample: LabelledSample, ids: list[str]) -> dict[str, Any]:
     # A folder that most sessions enter tells no profiles apart, so its contents stand in for it.
     is_pattern = np.array([name.endswith(("{id}", "{date}")) for name in tree.nodes])
     opened = (children > 0) & ((site > _ENTERED_BY_MOST) | is_pattern)
-    hidden = tree.ancestry @ (~opened).astype(np.float32) - ~opened > 0
-    candidates = ~opened & ~hidden
+    closed_on_its_path = tree.ancestry @ (~opened).astype(np.float32)  # itself included
+    candidates = ~opened & (closed_on_its_path == 1)
     # Every profile gets the section that tells it best, even an opened one, and the busiest fill up.
     best = [largest(tellingness(row, site) * (candidates | (opened & (row > 0.9))), 1) for row in supports]
     busiest = largest(np.sqrt(sample.shares) @ supports**2 * candidates, _SECTIONS)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamgen.model.estimation import NOISE, estimate
+from streamgen.model.visits import cluster_sizes
 from streamgen.profiles.fitting import with_substance
 from streamgen.queries.selected import Selected
 
@@ -17,7 +18,7 @@ def divided(members: Selected, key: str) -> Selected:
     if len(teaching) and (model := estimate(visits.take(teaching), members.weights[teaching], settings)):
         model = with_substance(model, model.labels(visits))[0]
         labels, count = model.labels(visits), len(model.centres)
-        sizes = np.bincount(labels + 1, members.weights, count + 1)[1:]
+        sizes = cluster_sizes(labels, members.weights, count)
         ranks = np.argsort(np.argsort(-sizes, kind="stable"))  # the largest is numbered first
         if count > 1:
             finer.ids, finer.labels = [f"{key}.{n + 1}" for n in range(count)], np.append(ranks, NOISE)[labels]

@@ -1,4 +1,4 @@
-"""Sentences that the terminal and the page share."""
+"""Figures put into words, for the terminal and the page."""
 
 from datetime import datetime
 
@@ -24,7 +24,7 @@ def lines_sentence(result: Json) -> str:
     lines = result["lines"]
     skipped = sorted(lines["skipped"].items(), key=lambda item: -item[1])
     formats = f" ({'; '.join(result['formats'])})" if result["formats"] else ""
-    text = f"Read {lines['read']:,} lines{formats}: {lines['pages']:,} requests for pages"
+    text = f"Read {counted(lines['read'], 'line')}{formats}: {counted(lines['pages'], 'request')} for pages"
     return text + ("; skipped " if skipped else "") + ", ".join(f"{n:,} {REASONS[why]}" for why, n in skipped) + "."
 
 
@@ -60,7 +60,7 @@ def segment_sentences(segments: dict[str, dict[str, float]]) -> list[str]:
 
 
 def ignored_sentence(profile: Json) -> str:
-    return f"Ignored: {profile['id']} {profile['label']}, with {profile['sessions']:,} sessions."
+    return f"Ignored: {profile['id']} {profile['label']}, with {counted(profile['sessions'], 'session')}."
 
 
 def rate_cells(goal: Json) -> list[str]:

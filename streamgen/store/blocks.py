@@ -79,7 +79,7 @@ def _array(numbers: Numbers) -> Array:
 
 
 def packed(sample: DaySample, names: NameLookup, *, whole_hashes: bool = False) -> PackedSessions:
-    """A sample that may still be merged with others needs its whole hashes."""
+    """A sample that may still be merged with others needs its whole hashes, and its folders."""
     sessions, facts, starts = sample.sessions, sample.sessions.facts, sample.sessions.starts
     named = [sessions.views.names, sessions.actions.names, facts.source, facts.tag]
     ids, positions = factorized(np.concatenate(named))
@@ -102,7 +102,7 @@ def packed(sample: DaySample, names: NameLookup, *, whole_hashes: bool = False) 
         devices=_narrow(facts.device),
         countries=_narrow(facts.country),
         lots=_narrow(facts.lot),
-        folders=_narrow(facts.folder * whole_hashes),
+        folders=_narrow(facts.folder if whole_hashes else np.zeros_like(facts.folder)),
         sources=sources,
         tags=tags,
         strata=_narrow(sample.kinds),

@@ -23,6 +23,8 @@ const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 function percent(exact) {
   if (exact === null) return "–";
   const share = +exact.toFixed(6) || exact, value = 100 * share;
+  if (share > 0 && share < 0.00005) return "<0.01%";
+  if (share >= 0.9995 && share < 1) return ">99.9%";
   const decimals = share > 0 && share < 0.001 ? 2 : (share > 0 && share < 0.0995) || (share > 0.99 && share < 1) ? 1 : 0;
   const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals, roundingMode: "halfEven" };
   return `${Number.isInteger(4 * value) ? value.toLocaleString("en", digits) : value.toFixed(decimals)}%`;
