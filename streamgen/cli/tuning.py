@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.util import LazyLoader, find_spec, module_from_spec
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
-_FREED_MEMORY_KEPT, _LARGEST_REUSED = 64 << 20, 32 << 20  # bytes
+_FREED_MEMORY_KEPT, _LARGEST_REUSED = 256 << 20, 32 << 20  # bytes
 _UNUSED_PARTS_OF_NUMPY = ("f2py", "testing")
 
 
