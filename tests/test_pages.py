@@ -275,12 +275,22 @@ def test_the_quick_way_to_name_a_plain_page_gives_the_same_name(segments):
         ("/thanks#top", "example.com:443 /thanks"),
         ("https://example.com:443/thanks", "example.com:443 /thanks"),
         ("https://www.other.org/a", "www.other.org:443 /a"),
+        ("HTTP://localhost:8000/a ", "localhost:8000 /a"),
+        ("/index.php?page=a%26b", "example.com:443 /?page=a%26b"),
+        ("/u/jo@example.com", "example.com:443 /u/jo@example.com"),
+        ("/item/{id}", "example.com:443 /item/12345/reviews"),
+        ("/thanks?id={id}", "example.com:443 /thanks?id=12345"),
     ],
 )
 def test_a_pattern_can_be_pasted_from_a_browser(pattern, line):
     lines = ["example.com:443 /"] * 3 + [line]
     log = b"".join(host.encode() + b" " + rendered([view(0, url)]) for host, url in map(str.split, lines))
     assert [row["skipped"] for row in parsed(log, exclude=[pattern, "/#/cart"])] == [None, None, None, "filter"]
+
+
+def test_in_a_log_without_hosts_a_pasted_url_goes_by_its_path():
+    rows = parsed(rendered([view(0, "/a"), view(1, "/b")]), exclude=["https://example.com/a", "https://other.org/"])
+    assert [row["skipped"] for row in rows] == ["filter", None]
 
 
 @pytest.mark.parametrize(

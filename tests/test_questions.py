@@ -326,3 +326,11 @@ def test_a_page_with_an_equals_sign_can_lead_to_a_goal(tmp_path):
     result.write(tmp_path / "report.html")
     for step, sessions in {"/shop/color=red": 40, "GET /thanks 200": 40, "GET /thanks 404": 0}.items():
         assert result.ask("funnel", step=[step])["steps"][0]["sessions"] == sessions
+
+
+def test_a_page_can_be_asked_about_by_the_name_that_answers_show(tmp_path):
+    urls = [url for n in range(20) for url in (f"/item/{7000 + n}", "/?title=C%2B%2B", "/")]
+    made = [view(200 * n, url, f"192.0.2.{n}") for n, url in enumerate(urls)]
+    result = streamgen.replay(write(tmp_path / "a.log", made, "vhost"))
+    for name in ("/item/{id}", "/?title=C++", "garden.example", "www.garden.example"):
+        assert result.ask("page", url=name)["sessions"] == 20

@@ -130,7 +130,7 @@ class Namer:
         """The name of a page that a query gives as a path, as `host/path`, or as a whole URL."""
         host, path, query = split_target(url)
         first, slash, rest = path.partition("/")
-        if not host and first and self._home and (first == self._home or (slash and "." in first)):
+        if not host and first and self._home and (same_site(first, self._home) or (slash and "." in first)):
             host, path = first, "/" + rest
         return self.page(host_name(host) if self._home else "", path, query)
 

@@ -9,9 +9,12 @@ from collections.abc import Iterable
 from urllib.parse import unquote_plus
 
 from streamgen.errors import UsageError
+from streamgen.pages.masking import masked
 from streamgen.pages.naming import routing_keys, same_site, tidy_path
 from streamgen.settings import Settings
 
+_SCHEME = re.compile("^https?://", re.IGNORECASE)
+_AN_ID = r"(?:\{id\}|[^/?&\d]*\d[^/?&]*)"  # what answers show as {id}
 _STARTS_WITH_A_KEY = re.compile("[^/]*=")
 _ANCHOR = re.compile(r"(?<=.)#(?![/!]).*")  # not a route such as /#/cart, which must not stand for the home page
 _PORT = re.compile(r":\d+$")
@@ -26,7 +29,7 @@ def _glob(text: str) -> str:
 def _routed(query: str, pattern: str, settings: Settings) -> str:
     """The query as a page's name would have it, with room for other keys between."""
     pairs = (unquote_plus(pair).partition("=") for pair in query.split("&"))
-    given = {key.lower().strip("*"): value for key, _, value in pairs if key.strip("*")}
+    given = {key.lower().strip("*"): value.replace("&", "%26") for key, _, value in pairs if key.strip("*")}
     keys = routing_keys(settings)
     if dropped := [key for key in given if key not in keys]:
         raise UsageError(
@@ -48,25 +51,35 @@ def _host_regex(host: str, home: str) -> str:
 
 def pattern_regex(pattern: str, settings: Settings) -> str:
     """Matches a page's name, with or without the home host in front."""
-    text = _ANCHOR.sub("", re.sub(r"^https?://", "", pattern))
+    text, has_scheme = _SCHEME.subn("", pattern.strip())
+    text = _ANCHOR.sub("", text)
     is_only_a_query = _STARTS_WITH_A_KEY.match(text) and "?" not in text
     path, _, query = ("*", "", text) if is_only_a_query else text.partition("?")
     host, slash, rest = path.partition("/")
-    names_a_host = "." in host and (slash or "*" not in host)  # `*.pdf` does not
-    if names_a_host:
+    start = "[^/]*"
+    if has_scheme or ("." in host and (slash or "*" not in host)):  # `*.pdf` names no host
         start, path = _host_regex(host, settings.home), "/" + rest
-    else:
-        start = "[^/]*"
+        if not settings.home and rest.strip("/*"):
+            start += "?"  # the log names no host, so the path decides
     page = path if path.startswith("*") else tidy_path("/" + path.lstrip("/"))
+    if "*" not in page:
+        page = masked(page)
     if query:
-        return start + re.escape(page).replace(r"\*", "[^?]*") + _routed(query, pattern, settings)
+        regex = re.escape(page).replace(r"\*", "[^?]*") + _routed(query, pattern, settings)
+    else:
+        regex = "(?:" + "|".join(map(_glob, _with_all_below(page, path))) + ")"
+    return start + regex.replace(re.escape("{id}"), _AN_ID)
+
+
+def _with_all_below(page: str, written: str) -> list[str]:
+    """Globs for a page, which was tidied from a path as it was `written`."""
     forms = [page]
     if page != "/":
-        names_an_index = page.count("/") < path.strip("/").count("/") + 1 and not path.startswith("*")
+        names_an_index = page.count("/") < written.strip("/").count("/") + 1 and not written.startswith("*")
         forms += [page + "?*", *([] if names_an_index else [page + "/*"])]
     if page.endswith("/*") and page != "/*":
         forms.append(page[:-2])  # the folder's own page has lost its slash
-    return start + "(?:" + "|".join(map(_glob, forms)) + ")"
+    return forms
 
 
 def any_of(patterns: Iterable[str], settings: Settings, *, ignores_case: bool = False) -> re.Pattern[str]:

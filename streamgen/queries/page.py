@@ -4,6 +4,7 @@ import numpy as np
 
 from streamgen.arrays import Array, largest, owners_of
 from streamgen.pages.languages import translated
+from streamgen.pages.masking import with_id_patterns
 from streamgen.pages.naming import Namer, with_home
 from streamgen.pages.spelling import spelled
 from streamgen.queries.goals import Goal
@@ -12,20 +13,30 @@ from streamgen.queries.selected import Selected
 from streamgen.text import SHARE_DIGITS
 
 _NEIGHBOURS = 10
+_ANY_ID = "123456"
 
 
 def _name_of(url: str, selected: Selected) -> str:
     """Where the site has no such host, or the log names none, the path alone decides."""
+    if "{id}" in url:
+        return with_id_patterns(_name_of(url.replace("{id}", _ANY_ID), selected))
+    known = set(selected.written.urls)
+    if url in known:  # as an answer has shown it, which need not be a URL's spelling
+        return url
     name = Namer(selected.settings).asked(url)
     names = [spelled(own, selected.classifier.spellings) for own in (name, name[name.find("/") :])]
-    known = set(selected.written.urls)
     return next((own for own in names if own in known), names[-1])
 
 
 def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
     """A page in the main language includes its translations."""
     name, translations = _name_of(url, selected), selected.classifier.translations
-    is_it = selected.views_matching(lambda own: name in (own, translations and translated(own, translations)))
+
+    def is_named(own: str) -> bool:
+        own = with_id_patterns(own) if "{id}" in name else own
+        return name in (own, translations and translated(own, translations))
+
+    is_it = selected.views_matching(is_named)
     offsets = selected.written.offsets
     owners, is_reader = owners_of(offsets), np.zeros(len(selected), np.bool_)
     is_reader[owners[is_it]] = True

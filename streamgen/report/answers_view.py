@@ -61,7 +61,7 @@ def show_funnel(answer: Json) -> None:
 
 def _step_cells(counts: list[int]) -> list[str]:
     later = pairwise(counts)
-    return [f"{counts[0]:,}", *(f"{count:,} {count / before:4.0%}" if before else "" for before, count in later)]
+    return [f"{counts[0]:,}", *(f"{count:,} {percent(count / before):>4}" if before else "" for before, count in later)]
 
 
 def show_page(answer: Json) -> None:

@@ -57,7 +57,8 @@ def _show_table(profiles: list[Json]) -> None:
 
 def _row(profile: Json) -> list[str]:
     pages = [
-        f"{page['support']:4.0%} {page['lift']:5.1f}x {short(page['url'])}" for page in profile["pages"][:_PAGES_SHOWN]
+        f"{percent(page['support']):>5} {page['lift']:5.1f}x {short(page['url'])}"
+        for page in profile["pages"][:_PAGES_SHOWN]
     ]
     commonest = [next(iter(profile["segments"][key].items()), None) for key in ("channel", "device")]
     lines = [
