@@ -4,11 +4,13 @@ import grp
 import http.client
 import json
 import os
+import platform
 import resource
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 
@@ -284,3 +286,19 @@ def test_systemd_is_told_and_a_group_may_have_the_socket(tmp_path):
         with daemon(tmp_path / "a.log", tmp_path / "state", "--socket", path, "--socket-group", group, env=environment):
             assert [systemd.recv(99) for _ in range(2)] == [b"READY=1", b"WATCHDOG=1"]
             assert path.stat().st_mode & 0o777 == 0o660
+
+
+_LEAVES_HOLES = """
+import psutil
+from streamgen.run.daemon.heap import give_back_holes
+blocks = [b"x" * 100_000 for _ in range(1000)]
+del blocks[:-1]
+before = psutil.Process().memory_info().rss
+give_back_holes()
+print(before - psutil.Process().memory_info().rss)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked")
+def test_memory_that_was_freed_in_the_middle_of_the_heap_is_given_back():
+    assert int(subprocess.check_output([sys.executable, "-c", _LEAVES_HOLES])) > 50_000_000

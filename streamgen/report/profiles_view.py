@@ -57,7 +57,7 @@ def _show_table(profiles: list[Json]) -> None:
 
 def _row(profile: Json) -> list[str]:
     pages = [
-        f"{percent(page['support']):>5} {page['lift']:5.1f}x {short(page['url'])}"
+        f"{percent(page['support']):>4} {page['lift']:5.1f}x {short(page['url'])}"
         for page in profile["pages"][:_PAGES_SHOWN]
     ]
     commonest = [next(iter(profile["segments"][key].items()), None) for key in ("channel", "device")]

@@ -19,6 +19,7 @@ from streamgen.queries.requests import Change
 from streamgen.records.hits import NO_TIME
 from streamgen.records.trails import Trails
 from streamgen.run.daemon.background import Background, Chore
+from streamgen.run.daemon.heap import give_back_holes
 from streamgen.run.daemon.systemd import notify
 from streamgen.run.daemon.waking import Waker
 from streamgen.run.run import Run
@@ -212,6 +213,7 @@ class Ingestion:
         self._follower.sighted = False
         self._saved = self._progress()
         self._attempt("checkpoint", self._run.save)
+        give_back_holes()
 
     def _attempt(self, task: str, work: Callable[[], None]) -> None:
         """A full disk is no reason to stop answering."""

@@ -1,20 +1,20 @@
 """Starts and stops the daemon: its sockets, its signals, and its two threads."""
 
 import asyncio
-import ctypes
 import logging
 import os
 import shutil
 import signal
 import socket
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, ExitStack, closing, suppress
+from contextlib import AsyncExitStack, ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 
 from streamgen.errors import StreamgenError, UsageError
+from streamgen.run.daemon.heap import share_one_heap
 from streamgen.run.daemon.ingestion import Ingestion
 from streamgen.run.daemon.listening import listen, runner_of
 from streamgen.run.daemon.routes import application
@@ -23,20 +23,13 @@ from streamgen.run.run import Run
 from streamgen.state.folder import SOCKET, socket_address
 
 _SOCKET_CHECK = 1  # seconds
-_M_ARENA_MAX = -8  # from malloc.h
-
-
-def _share_one_heap() -> None:
-    """Otherwise each thread keeps what it has freed to itself, and the process holds the sum of their peaks."""
-    with suppress(AttributeError):  # only glibc does so, and has this switch
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
     """Runs until SIGTERM or SIGINT."""
     if any(log == "-" or "://" in log for log in logs):
         raise UsageError("tail follows local files. For standard input or a URL, use replay.")
-    _share_one_heap()
+    share_one_heap()
     with Run(folder, changes) as run:
         path = Path(run.settings.socket or folder / SOCKET)
         if run.settings.socket_group and path.resolve().is_relative_to(folder.resolve()):
