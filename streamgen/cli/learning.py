@@ -10,7 +10,6 @@ import click
 from streamgen.cli import options
 from streamgen.cli.options import json_option, logs_argument, output_option, setting_options, state_option
 from streamgen.cli.tuning import tune_for_reading
-from streamgen.errors import UsageError
 from streamgen.queries.answers import why_no_profiles
 from streamgen.report import answers_view, files, profiles_view
 from streamgen.settings import Settings
@@ -79,10 +78,7 @@ def tail(logs: tuple[str, ...], state: Path, **given: Any) -> None:
     from streamgen.run.daemon import serving
 
     present = [log for log in logs if Path(log).is_file()]
-    try:
-        _refuse_tables(present, Settings().changed(settings), "tail")
-    except UsageError:  # but the state may remember a format by which they are logs
-        _refuse_tables(present, _settings_in(state).changed(settings), "tail")
+    _refuse_tables(present, _settings_in(state).changed(settings), "tail")
     serving.tail(list(logs), state, settings)
 
 

@@ -96,8 +96,8 @@ def name_of(form: Form, lines: Lines, rows: Array) -> str:
     if name == "JSON":
         line = lines.raw(rows[0]).replace(b"\\", b"")
         name = next((f"{maker} JSON" for mark, maker in JSON_MAKERS.items() if mark in line), name)
-    elif name.startswith("combined") and (lines.spans[rows, fields.REFERRER, 0] < 0).all():
+    elif name.startswith("combined") and not lines.has_field(rows, fields.REFERRER):
         name = name.replace("combined", "common")
-    elif name == "combined" and (lines.spans[rows, fields.FORWARDED, 0] >= 0).any():
+    elif name == "combined" and lines.has_field(rows, fields.FORWARDED):
         name = "combined with X-Forwarded-For"
     return f"{name} in {envelope.name}" if envelope else name

@@ -9,7 +9,7 @@ from streamgen.compiled import kernel
 from streamgen.machine import prefetch, unsigned
 from streamgen.parsing.lines import MAX_LINES
 from streamgen.prefetching import AHEAD, coming
-from streamgen.sessions.counts import empty_index, first_slot, keys_of, row_for, usual_row
+from streamgen.sessions.counts import empty_index, first_index_slot, keys_of, row_for, usual_row
 
 CAPACITY = 2 * MAX_LINES
 _FIRST_ROOM = 1024  # entries; a small table stays in the processor's cache
@@ -22,7 +22,7 @@ def _look_up(index: Array, count: int, keys: Array, start: int, found: Array, ne
     added = 0
     for row in range(start, len(keys)):
         key = keys[unsigned(row)]
-        prefetch(index, first_slot(index, coming(keys, row, AHEAD)), 1)
+        prefetch(index, first_index_slot(index, coming(keys, row, AHEAD)), 1)
         entry = usual_row(index, key)
         if entry < 0:
             entry = row_for(index, key)

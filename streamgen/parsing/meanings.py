@@ -138,7 +138,7 @@ class Interpreter:
         rows = np.arange(0, len(lines), max(len(lines) // _HOSTS_CHECKED, 1))
         rows = rows[(lines.outcomes[rows] == hits.VIEW) & (lines.values[values.CODE, rows] < 400)]
         in_target = lines.values[values.QUIRKS, rows] & fields.HOST_IN_TARGET != 0
-        if not lines.host and not in_target.any() and (lines.spans[rows, fields.HOST, 0] < 0).all():
+        if not lines.host and not in_target.any() and not lines.has_field(rows, fields.HOST):
             hosts = _hosts_of_assets(lines, rows, self._judge)
         else:
             hosts = Counter(to.host for to in _addresses(lines, rows) if to.host and self._judge.wants(to.host))

@@ -23,7 +23,7 @@ _CANNOT_TELL = "and the log cannot tell whether they are people"
 
 def _is_bare(selected: Selected) -> Array:
     """Which sessions asked for one page, and gave no sign of a browser."""
-    is_bare: Array = (selected.sessions.facts.distinct == 1) & selected.sessions.having(flags.OPENS_PAGE)
+    is_bare: Array = selected.sessions.saw_one_page & selected.sessions.having(flags.OPENS_PAGE)
     return is_bare & ~selected.sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES)
 
 

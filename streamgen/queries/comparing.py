@@ -97,7 +97,7 @@ class Comparer:
         return compared
 
     def one_page(self) -> Json:
-        is_single = self._selected.sessions.facts.distinct == 1
+        is_single = self._selected.sessions.saw_one_page
         return self._row(*self._shares([weights @ is_single for weights in self._weights]), 1)
 
     def _row(self, before: Share, after: Share, tests: int) -> Json:

@@ -90,7 +90,7 @@ class Describer:
         lengths, durations, several = (
             sessions.views.lengths,
             sessions.ends - selected.starts,
-            sessions.facts.distinct > 1,
+            ~sessions.saw_one_page,
         )
         described: list[Json] = []
         for profile, key in enumerate(selected.ids):

@@ -133,7 +133,7 @@ def _capitalized(label: str) -> str:
 
 def _of_profiles(profiles: list[Json], selected: Selected, goals: list[Goal]) -> Iterator[_Finding]:
     trait_of = cache(partial(_segment_trait, selected))
-    one_page = _Trait(selected.sessions.facts.distinct == 1, selected.labels, selected.weights)
+    one_page = _Trait(selected.sessions.saw_one_page, selected.labels, selected.weights)
     for profile in profiles:
         if profile["share"] < _SMALLEST_SHARE:
             continue

@@ -67,7 +67,7 @@ def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
         "share": selected.share(is_reader) if len(selected) else 0.0,
         "entries": of_readers(is_it[offsets[:-1]]),
         "exits": of_readers(is_it[offsets[1:] - 1]),
-        "one_page": of_readers(is_reader & (selected.sessions.facts.distinct == 1)),
+        "one_page": of_readers(is_reader & selected.sessions.saw_one_page),
         "profiles": profiles,
         "labels": selected.snapshot.labels(profiles),
         "before": neighbours(earlier + 1, earlier),

@@ -11,7 +11,7 @@ from streamgen.queries.selected import Selected
 def divided(members: Selected, key: str) -> Selected:
     """The same sessions, under ids such as `p1.2`. Those are not kept, and may differ in another period."""
     settings, visits = members.settings, members.classifier.for_the_model(members.written)
-    teaching = np.flatnonzero(members.sessions.facts.distinct > 1)
+    teaching = np.flatnonzero(~members.sessions.saw_one_page)
     teaching = teaching[np.argsort(members.sessions.facts.hash[teaching], kind="stable")[: settings.sample_size]]
     finer = members.take(np.arange(len(members)))
     finer.ids, finer.labels = [], np.full(len(members), NOISE)

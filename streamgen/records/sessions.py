@@ -103,6 +103,12 @@ class Sessions(msgspec.Struct, frozen=True, dict=True):
     def entries(self) -> Array:
         return self.views.names.take(self.views.offsets[:-1])
 
+    @property
+    def saw_one_page(self) -> Array:
+        """However often they viewed it."""
+        found: Array = self.facts.distinct == 1
+        return found
+
     @cached_property
     def _flags(self) -> Array:
         """Side by side, since they are asked about dozens of times."""

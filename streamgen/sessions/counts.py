@@ -14,7 +14,7 @@ from streamgen.machine import assume, unsigned
 
 
 @inlined
-def first_slot(index: Array, key: int) -> int:
+def first_index_slot(index: Array, key: int) -> int:
     """Where the search for an id starts."""
     return unsigned(key >> 8) & unsigned(len(index) - 2)
 
@@ -22,7 +22,7 @@ def first_slot(index: Array, key: int) -> int:
 @inlined
 def _slot(index: Array, key: int) -> int:
     assume(index.shape[1] == 2)
-    mask, slot = unsigned(len(index) - 2), first_slot(index, key)
+    mask, slot = unsigned(len(index) - 2), first_index_slot(index, key)
     while index[slot, 0] != key and index[slot, 0] != 0:
         slot = (slot + unsigned(1)) & mask
     return slot
@@ -37,7 +37,7 @@ def row_of(index: Array, key: int) -> int:
 def usual_row(index: Array, key: int) -> int:
     """With no search: the row of an id that is in its first slot, 0 for the id 0, and else -1."""
     assume(index.shape[1] == 2)
-    slot = first_slot(index, key)
+    slot = first_index_slot(index, key)
     return int((index[slot, 1] | -(index[slot, 0] != key)) & -(key != 0))
 
 

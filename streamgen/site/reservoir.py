@@ -36,7 +36,7 @@ class FrameSummary(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, end: int, sessions: Sessions, size: int) -> "FrameSummary":
-        human, several = ~sessions.having(AUTOMATED), sessions.facts.distinct > 1
+        human, several = ~sessions.having(AUTOMATED), ~sessions.saw_one_page
         teaching, single = (Reservoir.of(sessions, np.flatnonzero(human & part), size) for part in (several, ~several))
         return cls(end, teaching, single)
 

@@ -51,7 +51,7 @@ class Intake(NamedTuple):
     @classmethod
     def of(cls, end: int, sessions: Sessions, reservoir_size: int) -> "Intake":
         is_robot = sessions.having(AUTOMATED)
-        teaching = int(np.count_nonzero(~is_robot & (sessions.facts.distinct > 1)))
+        teaching = int(np.count_nonzero(~is_robot & ~sessions.saw_one_page))
         totals = Totals(len(sessions), int(np.count_nonzero(is_robot)), teaching, len(sessions.views.names))
         return cls(FrameSummary.of(end, sessions, reservoir_size), DaySample.of(sessions), totals)
 

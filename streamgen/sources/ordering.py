@@ -51,12 +51,12 @@ class PartFinder:
                 return [whole]
             if not is_archive and self._is_in_order(reader):
                 return [whole]
-        read = next((mark.place.offset for mark in alike if self._continues(whole, mark.place)), 0)
+        bytes_read = next((mark.place.offset for mark in alike if self._continues(whole, mark.place)), 0)
         copy = self._opener.unpack(name) if is_archive else None
         bounds = pairwise([*copy.members, (END_OF_TIME, "")] if copy else [])
         members = [Part(name, start, stop, member=member) for (start, member), (stop, _) in bounds]
-        if not members or read > members[0].stop:  # the daemon reads an archive straight through
-            return self._cut(whole, read)
+        if not members or bytes_read > members[0].stop:  # the daemon reads an archive straight through
+            return self._cut(whole, bytes_read)
         parts = []
         for part in members:
             with closing(self._opener.open(part)) as reader:
@@ -86,17 +86,17 @@ class PartFinder:
         with closing(self._opener.open(part)) as reader:
             return Course(reader, self._parser, self._lateness)
 
-    def _cut(self, part: Part, read: int) -> list[Part]:
-        """The first `read` bytes have been read as they stand, and so must stay together."""
+    def _cut(self, part: Part, bytes_read: int) -> list[Part]:
+        """The first `bytes_read` have been read as they stand, and so must stay together."""
         course = self._course(part)
         original, header = part, course.header
-        if not read and course.falls > 3 * course.rises and course.first - course.last > self._lateness:
+        if not bytes_read and course.falls > 3 * course.rises and course.first - course.last > self._lateness:
             part = _reordered(original, header)
             course = self._course(part)
-        joins = [jump for jump in joins_in(course, self._lateness) if jump.offset >= read]
+        joins = [jump for jump in joins_in(course, self._lateness) if jump.offset >= bytes_read]
         has_too_many_joins = len(joins) >= _MOST_PARTS or len(course.jumps) == MOST_JUMPS
         can_be_sorted = len(course.directives) <= 1  # a line must stay under its own #Fields
-        if has_too_many_joins or (not read and can_be_sorted and is_in_no_order(course, self._lateness)):
+        if has_too_many_joins or (not bytes_read and can_be_sorted and is_in_no_order(course, self._lateness)):
             if not can_be_sorted or course.size > MAX_SORTED:
                 raise StreamgenError(
                     f"The lines of {part.label} are not in time order, and only {MAX_SORTED // 10**6} MB of one format "

@@ -13,7 +13,7 @@ from streamgen.sources.unpacking import OPENING, Blocks, Unpacked, blocks_of, is
 
 COMPRESSED_NAME = re.compile(r"\.(?:gz|bz2|xz|zst|zip)$")
 SEAM = 256  # bytes before an offset by which it is known again
-_USUAL_LINES = 4096  # bytes that nearly always hold the end of a line
+_PAST_A_LINE = 4096  # bytes that nearly always hold the end of a line
 _NULS = re.compile(b"\0{2,}")
 
 
@@ -68,7 +68,7 @@ class Reader:
             data = self._buffer[self._start : self._end]
             if last_line and self.at_end and not self.damage:
                 return data.data
-            for window in (_USUAL_LINES, len(data)):
+            for window in (_PAST_A_LINE, len(data)):
                 if (newline := data[-window:].tobytes().rfind(NEWLINE)) >= 0:
                     return data[: max(len(data) - window, 0) + newline + 1].data
             if len(data) > MAX_LINE + SEAM:
@@ -103,7 +103,7 @@ class Reader:
 
     def jump_to_line_after(self, offset: int) -> None:
         self.jump_to(offset)
-        self.consume(bytes(self.peek(_USUAL_LINES)).find(b"\n") + 1)
+        self.consume(bytes(self.peek(_PAST_A_LINE)).find(b"\n") + 1)
 
     def skip_to(self, offset: int) -> bool:
         """Goes forward to an offset, if the file reaches that far."""

@@ -45,7 +45,7 @@ class Block:
     def of(cls, sample: DaySample, names: NameLookup) -> "Block":
         """The sample must be in order, and not empty."""
         data, strata = msgspec.msgpack.encode(packed(sample, names)), sample.strata
-        teaches = (sample.sessions.facts.distinct > 1) & ~sample.sessions.having(AUTOMATED)
+        teaches = ~sample.sessions.saw_one_page & ~sample.sessions.having(AUTOMATED)
         contents = Contents(
             first=int(strata.starts.min()),
             last=int(strata.starts.max()),

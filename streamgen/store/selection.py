@@ -89,7 +89,7 @@ class StoreView(NamedTuple):
                 break
         sessions, weights, *_ = self.people(Period(since))
         order = np.argsort(-sessions.starts)
-        enough = (weights * (sessions.facts.distinct > 1))[order].cumsum().searchsorted(wanted - 0.5)
+        enough = (weights * ~sessions.saw_one_page)[order].cumsum().searchsorted(wanted - 0.5)
         return int(sessions.starts[order[enough]]) // DAY * DAY if enough < len(order) else since
 
 
