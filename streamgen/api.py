@@ -16,9 +16,10 @@ from streamgen.report.files import RESULT_TYPES, check_target, write_result
 from streamgen.report.page import page
 from streamgen.run import assign as assigning
 from streamgen.run import replay as replaying
-from streamgen.run.inputs import Given, Inputs
+from streamgen.run.inputs import Given, Inputs, paths_in
 from streamgen.run.logs import Progress
 from streamgen.run.run import Run
+from streamgen.run.session_file import refuse_a_log
 from streamgen.settings import Settings
 
 Encoded = TypeVar("Encoded")
@@ -98,6 +99,7 @@ def replay(
     Any setting can be given by its name, as in `replay("access.log", timeout="45m", goal="/checkout")`.
     Every site is learned. The result is about the busiest, unless `site` names another.
     """
+    refuse_a_log(settings.get("sessions"), paths_in(logs))
     with Run(Path(state) if state else None, settings) as run:
         inputs = logs if isinstance(logs, Inputs) else Inputs(logs, run.settings)
         if _on_cluster(run.settings):

@@ -22,6 +22,13 @@ _MSGPACK = {"Content-Type": "application/msgpack", "Accept": "application/msgpac
 _TIMEOUT = 300  # seconds; a refit waits its turn
 
 
+def _encoded(body: Json | None) -> bytes | None:
+    try:
+        return None if body is None else msgspec.msgpack.encode(body)
+    except (TypeError, OverflowError) as error:
+        raise UnanswerableError(f"A request takes only plain values, such as int and str. {error}.") from None
+
+
 class Client(Queries):
     """Keeps its connection open, so give each thread its own."""
 
@@ -67,8 +74,7 @@ class Client(Queries):
             if not (connection := self._connection or self._connect()):
                 return self._from_state(name, body, parameters)
             try:
-                sent = None if body is None else msgspec.msgpack.encode(body)
-                connection.request("GET" if body is None else "POST", target, sent, _MSGPACK)
+                connection.request("GET" if body is None else "POST", target, _encoded(body), _MSGPACK)
                 response = connection.getresponse()
                 answer: Json = msgspec.msgpack.decode(response.read())
             except (OSError, ValueError, http.client.HTTPException) as error:

@@ -114,6 +114,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     chosen: tuple[str, ...] = ()
     # The host whose pages are named by their bare paths. The first lines that name hosts choose it.
     home: str = ""
+    # The usual pages of a state whose lines have named no host so far. The home must be the host that has them.
+    pages_at_home: frozenset[str] = frozenset()
+    # Set for the fit that opens one profile into finer ones.
+    is_within_a_profile: bool = False
 
     @property
     def generalization(self) -> str:
@@ -128,7 +132,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return ZoneInfo(self.timezone)
 
     def at_home(self, home: str) -> "Settings":
-        return self if self.home or not home else msgspec.structs.replace(self, home=home)
+        return self if self.home or not home else msgspec.structs.replace(self, home=home, pages_at_home=frozenset())
+
+    def expecting(self, pages_at_home: list[str]) -> "Settings":
+        return msgspec.structs.replace(self, pages_at_home=frozenset(pages_at_home) - {"/"})
 
     def moment(self, text: str) -> int:
         when = datetime.fromisoformat(text)
@@ -268,6 +275,7 @@ def _validate(settings: Settings) -> None:
         "generalize": lambda value: _require(
             re.fullmatch(r"|usage|none|level:([2-9]|[1-3]\d)", value), "use usage, none, or level:N from 2 up"
         ),
+        "sessions": lambda value: _require(value != "-", "give a file. For standard output, that is /dev/stdout"),
         "listen": lambda value: _require(re.fullmatch(r"|\S+:\d{1,5}", value), "write it as 127.0.0.1:8080"),
     }
     for name, check in checks.items():

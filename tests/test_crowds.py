@@ -8,6 +8,7 @@ import pytest
 
 import streamgen
 from replay_logs.generate import DAY, START
+from streamgen.queries.robot_names import robot_of
 from streamgen.records import crawls
 from streamgen.sessions import cohorts
 from streamgen.state.saved import SavedState
@@ -179,3 +180,18 @@ def test_an_ignored_profile_leaves_every_figure_until_that_is_undone(tmp_path):
     command("ignore", "--undo", roses["id"], "--state", state)
     assert asked("profiles", "--state", state)["span"] == before["span"]
     assert "no profile p99" in command("ignore", "p99", "--state", state, code=1).stderr
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York", "Asia/Tokyo"])
+def test_a_local_day_of_a_declared_robot_is_one_day_of_requests(zone, tmp_path):
+    hourly = [view(time, ROSES[0], "192.0.2.66", agent=GPTBOT) for time in range(60, 5 * DAY, 3600)]
+    result = streamgen.replay(write(tmp_path / "a.log", in_order(PEOPLE, hourly)), timezone=zone)
+    answer = result.robots(since="2025-04-02", until="2025-04-03")
+    assert answer["requests"] == 24 and ("requests of 2025-04-02." in (answer["caution"] or "")) == (zone != "UTC")
+    assert "whole days" in result.robots(since="2025-04-02T10:00", until="2025-04-02T11:00")["caution"]
+
+
+def test_a_blogs_own_calls_are_not_taken_for_its_uptime_monitor():
+    monitor = robot_of("jetmon/1.0 (Jetpack Site Uptime Monitor by WordPress.com)")
+    blog = robot_of("WordPress/6.4; https://garden.example")
+    assert (monitor.kind, blog.kind) == ("monitor", "program") and monitor.name != blog.name

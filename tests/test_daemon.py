@@ -302,3 +302,17 @@ print(before - psutil.Process().memory_info().rss)
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked")
 def test_memory_that_was_freed_in_the_middle_of_the_heap_is_given_back():
     assert int(subprocess.check_output([sys.executable, "-c", _LEAVES_HOLES])) > 50_000_000
+
+
+def test_odd_requests_fare_the_same_with_a_daemon_and_without(garden_state, tmp_path):
+    state = shutil.copytree(garden_state, tmp_path / "state")
+
+    def ask(client):
+        assert client.page("/" + "é" * 3000)["sessions"] == 0
+        for name, body in (("nothing", {"pages": []}), ("recommend", {"pages": [], "limit": object()})):
+            with pytest.raises(streamgen.StreamgenError):
+                client.ask(name, body)
+
+    ask(streamgen.Client(state))
+    with daemon(write(tmp_path / "a.log", []), state) as client:
+        ask(client)

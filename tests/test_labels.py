@@ -90,3 +90,13 @@ def test_a_broad_profile_opens_into_finer_ones(tmp_path):
     ]
     assert sum(p["share"] for p in answer["profiles"]) == pytest.approx(1, abs=1e-3)
     assert sum(answer["history"]["sessions"]) == answer["span"]["sessions"]
+
+
+def test_one_real_subgroup_does_not_cut_the_rest_of_a_profile_into_pieces(tmp_path):
+    rng, pages = random.Random(2), [f"/shop/{word}" for word in "abcdefghijklmno"]
+    paths = [rng.sample(pages, rng.randint(3, 6)) + ["/shop/trade", "/shop/bulk"] * (n % 7 == 0) for n in range(1400)]
+    paths += [rng.sample(STEADY[0].pages, 3) for _ in range(500)]
+    requests = in_order(*(session(rng.randrange(2 * 86_400), somebody(rng), path) for path in paths))
+    result = streamgen.replay(write(tmp_path / "a.log", requests))
+    finer = result.profiles(within=result.profiles()[0]["id"])
+    assert [profile["sessions"] for profile in finer] == pytest.approx([1200, 200], abs=30)

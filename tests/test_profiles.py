@@ -19,6 +19,7 @@ from streamgen.model.visits import Visits
 from streamgen.profiles.drift import DriftWatch, Normal
 from streamgen.settings import Settings
 from streamgen.statistics import Share
+from tests.scenes import in_order, people, session, somebody
 from tests.support import STEADY, replayed, view, write
 
 
@@ -302,3 +303,10 @@ def test_a_wrong_clock_for_some_hours_does_not_stop_learning(tmp_path):
     result = replayed(write(tmp_path / "a.log", requests))
     assert [(event["kind"], event["time"][:10]) for event in result["events"]] == [("new", "2025-04-03")]
     assert result["clock"] < "2025-04-06" > result["span"]["end"]
+
+
+def test_a_rise_late_in_the_day_is_dated_by_its_hour(tmp_path):
+    rng, jobs, began = random.Random(2), [f"/jobs/{word}" for word in "abcdef"], 6 * DAY + 21 * 3600
+    rising = [session(start, somebody(rng), rng.sample(jobs, 3)) for start in range(began, 10 * DAY, 800)]
+    (event,) = streamgen.replay(write(tmp_path / "a.log", in_order(people(1, 10, 300), *rising))).events()
+    assert datetime.fromisoformat(event["since"]).timestamp() == START + began and event["evidence"]["after"] > 0.2

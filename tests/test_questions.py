@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import shutil
 from collections import Counter
 from contextlib import redirect_stdout
 from typing import NamedTuple
@@ -334,3 +335,19 @@ def test_a_page_can_be_asked_about_by_the_name_that_answers_show(tmp_path):
     result = streamgen.replay(write(tmp_path / "a.log", made, "vhost"))
     for name in ("/item/{id}", "/?title=C++", "garden.example", "www.garden.example"):
         assert result.ask("page", url=name)["sessions"] == 20
+
+
+def test_compare_does_not_deny_the_changes_that_it_has_no_room_for(tmp_path):
+    rng, sale = random.Random(2), [f"/sale/{word}" for word in "abcdefghijklmno"]
+    ending = [session(start, somebody(rng), rng.sample(sale, 4)) for start in range(0, 2 * DAY, 400)]
+    replayed(write(tmp_path / "a.log", in_order(people(1, 4, 300), *ending)), state := tmp_path / "state")
+    said = command("compare", "2025-03-31..2025-04-02", "2025-04-02..2025-04-04", "--state", state).stdout
+    assert "More pages have changed beyond chance" in said and "No other change" not in said
+
+
+def test_a_campaign_may_be_spelled_as_in_its_url_and_an_ignored_profile_is_called_so(shop, tmp_path):
+    client = streamgen.Client(shutil.copytree(shop, tmp_path / "state"))
+    assert client.ask("profiles", where="campaign=Green+Rooms")["span"]["sessions"] == sum(m.is_paid for m in MADE)
+    client.ignore("p1")
+    with pytest.raises(streamgen.StreamgenError, match="p1 is ignored"):
+        client.profiles(where="profile=p1")

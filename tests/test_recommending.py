@@ -116,3 +116,25 @@ def test_a_404_for_another_spelling_does_not_take_a_page_away(tmp_path):
 def test_a_pattern_ignores_case_where_the_site_does(tmp_path):
     log = write(tmp_path / "a.log", visits([["/a", "/Drafts/One"], ["/a", "/b"]] * 20), "iis")
     assert offered(streamgen.replay(log, never_offer="/drafts", keep_robots=True), ["/a"]) == ["/b"]
+
+
+def test_private_pages_are_known_behind_a_region_and_a_language(tmp_path):
+    private, public = (
+        ["/us/en/checkout", "/store/eu/account", "/en-gb/shop/cart"],
+        ["/en/docs/settings", "/a/b/c/success"],
+    )
+    log = write(tmp_path / "a.log", visits([["/a", page] for page in [*private, *public]] * 20))
+    assert sorted(offered(streamgen.replay(log, keep_robots=True), ["/a"], limit=50)) == sorted(public)
+
+
+def test_each_include_names_its_own_pages_and_a_form_goal_hides_none(tmp_path):
+    log = write(tmp_path / "a.log", visits([["/a", page] for page in ("/cart", "/blog/one", "/b")] * 20))
+    result = streamgen.replay(log, goal="POST /blog 303", keep_robots=True)
+    assert sorted(offered(result, ["/a"], include=["/cart", "/b"])) == ["/b", "/cart"]
+    assert sorted(offered(result, ["/a"])) == ["/b", "/blog/one"]
+
+
+def test_a_visitor_who_has_been_away_past_the_timeout_starts_afresh(tmp_path):
+    requests = [*visits([["/a", "/b", "/c"], ["/x", "/y", "/z"]] * 20), view(2500, "/a"), view(2520, "/b")]
+    result = streamgen.replay(write(tmp_path / "a.log", [*requests, view(2520 + 45 * 60, "/x", "192.0.2.2")]))
+    assert result.classify(["/x"], client="192.0.2.1", agent=AGENT) == result.classify(["/x"]) | {"known": False}

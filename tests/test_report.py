@@ -16,6 +16,7 @@ from replay_logs.formats import rendered
 from replay_logs.generate import DAY, START, Interest, traffic
 from streamgen.report.files import write_result
 from streamgen.text import percent
+from tests.scenes import in_order, people, session, somebody
 from tests.support import ROOT, STEADY, append, command, write
 
 MARKUP = "</script><img src=x onerror=window.hit=1>{a|b}[red]$data"
@@ -294,3 +295,28 @@ def test_fifty_profiles_of_long_foreign_urls_fit_a_dark_phone_and_two_megabytes(
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     is_cut = "labels => labels.some(label => label.scrollWidth > label.clientWidth + 2 || label.scrollHeight > label.clientHeight + 2)"
     assert not page.locator(".heat tbody th").evaluate_all(is_cut)
+
+
+def test_a_zone_half_an_hour_off_adds_no_day_to_a_period(opened, garden_log, tmp_path):
+    streamgen.replay(garden_log, state := tmp_path / "state", timezone="Asia/Kolkata")
+    command("report", "--state", state, "--since", "2025-04-01", "--until", "2025-04-03", cwd=tmp_path)
+    page = opened((tmp_path / "report.html").as_uri())
+    expect(page.locator("#traffic")).to_contain_text("Sessions by the hour")
+    expect(page.locator("[name=from]")).to_have_value("2025-04-01")
+    expect(page.locator("[name=to]")).to_have_value("2025-04-02")
+
+
+def test_a_comparison_shows_a_channel_that_has_gone(opened, tmp_path):
+    rng = random.Random(2)
+    paid = [session(600 * n, somebody(rng), ["/?gclid=1", STEADY[0].pages[0]]) for n in range(100)]
+    report = saved(streamgen.replay(write(tmp_path / "a.log", in_order(people(1, 6, 200), *paid))), tmp_path)
+    periods = "#from=2025-04-03&to=2025-04-05&vs_from=2025-03-31&vs_to=2025-04-02"
+    page = opened(report + periods)
+    page.locator("#channels").get_by_role("link", name="paid").click()
+    expect(page.locator("main")).to_contain_text("compared with had 100 sessions")
+
+
+def test_the_halves_of_some_years_share_no_month(opened, tmp_path):
+    page = opened(saved(streamgen.replay(write(tmp_path / "a.log", people(1, 1000, 2))), tmp_path))
+    page.get_by_role("button", name="Compare").click()
+    assert page.input_value("[name=vs_to]") < page.input_value("[name=from]")

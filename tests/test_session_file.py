@@ -1,11 +1,18 @@
-"""The --sessions file is cut back after a crash, and only where this state wrote it."""
+"""The --sessions file harms no other, and after a crash it is cut back only where this state wrote it."""
 
 import os
+import random
+import shutil
+import socket
 
 import msgspec
 import pytest
 
+import streamgen
 from streamgen.run.session_file import RECEIPT, Position, SessionFile, file_position_at, saved_file_position
+from streamgen.state.saved import SavedState
+from tests.scenes import in_order, session, somebody
+from tests.support import command, daemon, eventually, replayed, write
 
 
 def written(path, state, saved, *rows):
@@ -81,3 +88,52 @@ def test_a_saved_position_comes_back_and_one_of_format_1_cuts_nothing(places):
     (state / RECEIPT).unlink()
     written(path, state, file_position_at({"inode": saved.inode, "length": saved.length, "owner": saved.owner}, 1))
     assert rows_in(path) == [1, 2, 3]
+
+
+def test_a_command_that_fails_leaves_its_other_settings_unsaved(garden_log, garden_state, tmp_path):
+    state = shutil.copytree(garden_state, tmp_path / "state")
+    before = streamgen.Client(state).ask("profiles", since="2020-01-01")["span"]
+    flags = "--state", state, "--keep", "1d", "--host", "typo.example", "--sessions", tmp_path / "s.jsonl"
+    command("replay", tmp_path / "typo.log", *flags, code=1)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command("tail", garden_log, *flags, "--listen", f"127.0.0.1:{taken.getsockname()[1]}", code=1)
+    assert streamgen.Client(state).ask("profiles", since="2020-01-01")["span"] == before
+    assert not {"keep", "host"} & set(SavedState.at(state).settings.chosen)
+
+
+def test_ids_that_many_have_seen_are_written_while_catching_up(tmp_path):
+    rng, items = random.Random(1), [f"/item/{number}" for number in range(1000, 1006)]
+    paths = [[*rng.sample(items, 2), f"/order/{50_000 + number}"] for number in range(300)]
+    log = write(tmp_path / "a.log", in_order(*(session(300 * n, somebody(rng), path) for n, path in enumerate(paths))))
+    with daemon(log, tmp_path / "state", "--sessions", written := tmp_path / "s.jsonl"):
+        eventually(lambda: written.read_bytes().count(b"\n") > 250)
+    rows = map(msgspec.json.decode, written.read_bytes().splitlines()[:250])
+    assert {page for row in rows for page in row["pages"]} == {*items, "/order/{id}"}
+
+
+def test_no_output_is_written_to_a_log(garden_log, garden_state, tmp_path):
+    log, state = shutil.copy(garden_log, tmp_path / "a.json"), tmp_path / "state"
+    for words in (
+        ["replay", log, "--sessions", log],
+        ["tail", tmp_path, "--sessions", log, "--state", state],
+        ["replay", log, "-o", log],
+        ["assign", log, "-o", log, "--state", garden_state],
+    ):
+        assert "among the files to read" in command(*words, code=2).stderr
+    assert "/dev/stdout" in command("replay", log, "--sessions", "-", code=2, cwd=tmp_path).stderr
+    assert list(tmp_path.iterdir()) == [log] and log.read_bytes() == garden_log.read_bytes()
+
+
+def test_it_is_no_log_even_when_rotated_or_named_by_a_shell(garden_log, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    shutil.copy(garden_log, logs)
+    lines = replayed(logs, tmp_path / "state", sessions=logs / "s.jsonl")["lines"]
+    shutil.copy(logs / "s.jsonl", logs / "s.jsonl.1")
+    assert replayed(list(logs.iterdir()), tmp_path / "state", sessions=logs / "s.jsonl")["lines"] == lines
+
+
+def test_a_file_that_cannot_be_written_is_not_blamed_on_the_state(garden_log, tmp_path):
+    with daemon(garden_log, tmp_path / "state", "--sessions", "/dev/full", "--checkpoint-every", "0s") as client:
+        eventually(lambda: len(client.status()["warnings"]) > 0)
+        client.refit()
+        assert all("/dev/full" in warning for warning in client.status()["warnings"])

@@ -119,3 +119,28 @@ def test_one_daemon_follows_them_all(log, tmp_path):
         rows = eventually(lambda: [json.loads(line) for line in closed.read_text().split("\n")[:-1]])
         assert {row["site"] for row in rows} == {site["site"] for site in LISTED}
         assert all(page.startswith("/") for row in rows for page in row["pages"])
+
+
+def test_ignoring_profiles_does_not_change_which_site_is_asked_about(log, tmp_path):
+    state = tmp_path / "state"
+    ids = [profile["id"] for profile in replayed(log, state)["profiles"]]
+    assert "garden.example" in command("ignore", *ids, "--state", state).stdout
+    command("ignore", "--undo", *ids, "--state", state)
+    assert streamgen.Client(state).status()["sites"] == LISTED
+
+
+def test_a_daemon_answers_a_change_with_that_sites_status(log, tmp_path):
+    with daemon(log, tmp_path / "state") as client:
+        eventually(lambda: len(client.status()["sites"]) == len(SITES))
+        assert client.refit(site="tools.co.uk")["site"] == "tools.co.uk"
+
+
+@pytest.mark.parametrize("is_among_them", [True, False])
+def test_a_past_with_no_host_goes_to_the_host_that_has_its_pages(is_among_them, tmp_path):
+    earlier = [r._replace(time=r.time - 2 * 86_400) for r in people(4, 2, 300, interests=STEADY[3:5])]
+    replayed(write(tmp_path / "old.log", earlier, "common"), state := tmp_path / "state")
+    hosts = list(SITES)[: 1 + is_among_them]
+    (tmp_path / "new.log").write_bytes(of_hosts({host: SITES[host] for host in hosts}))
+    heir = {"site": "tools.co.uk", "sessions": 1200} if is_among_them else {"site": "default", "sessions": 600}
+    assert replayed(tmp_path / "new.log", state)["sites"] == [LISTED[0], heir]
+    assert streamgen.Client(state).status()["sites"] == [LISTED[0], heir]

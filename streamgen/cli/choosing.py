@@ -6,8 +6,15 @@ from streamgen.cli.asking import query
 from streamgen.cli.options import json_option, print_json
 from streamgen.client import Client
 from streamgen.report import profiles_view
+from streamgen.report.terminal import say
 
 _profiles_argument = click.argument("profiles", nargs=-1, required=True, metavar="ID...")
+
+
+def _say_which_site(source: Client, site: str | None) -> None:
+    """Every site has a p1, so a change must not reach one unnoticed."""
+    if not site and len((status := source.status())["sites"]) > 1:
+        say(f"That was for {status['site']}. --site chooses another.")
 
 
 @query
@@ -16,6 +23,7 @@ _profiles_argument = click.argument("profiles", nargs=-1, required=True, metavar
 def name(source: Client, profile: str, text: str, site: str | None) -> None:
     """Give a profile a name that lasts. An empty name takes it away."""
     source.name(profile, text, site=site)
+    _say_which_site(source, site)
 
 
 @query
@@ -24,6 +32,7 @@ def name(source: Client, profile: str, text: str, site: str | None) -> None:
 def ignore(source: Client, profiles: tuple[str, ...], undo: bool, site: str | None) -> None:
     """Leave out profiles that are no audience, the past included."""
     source.ignore(*profiles, undo=undo, site=site)
+    _say_which_site(source, site)
 
 
 @query
@@ -32,6 +41,7 @@ def ignore(source: Client, profiles: tuple[str, ...], undo: bool, site: str | No
 def merge(source: Client, profiles: tuple[str, ...], undo: bool, site: str | None) -> None:
     """Make one profile of several. The others join the first, for good."""
     source.merge(*profiles, undo=undo, site=site)
+    _say_which_site(source, site)
 
 
 @query

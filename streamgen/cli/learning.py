@@ -13,6 +13,7 @@ from streamgen.cli.tuning import tune_for_reading
 from streamgen.queries.answers import why_no_profiles
 from streamgen.report import answers_view, files, profiles_view
 from streamgen.settings import Settings
+from streamgen.sources.discovery import refuse_to_overwrite
 from streamgen.state.saved import SavedState
 
 
@@ -20,6 +21,12 @@ def _refuse_tables(logs: list[str], settings: Settings, command: str) -> None:
     from streamgen.run.inputs import Inputs
 
     Inputs(logs, settings).only_logs(command)
+
+
+def _check_output(output: str, types: tuple[str, ...], logs: tuple[str, ...]) -> None:
+    files.check_target(output, types)
+    if not output.lower().endswith(".html"):  # a shell's glob may name the last report, which is no log
+        refuse_to_overwrite(logs, output, "-o")
 
 
 def _settings_in(state: Path) -> Settings:
@@ -44,7 +51,7 @@ def replay(
     """
     settings: dict[str, Any] = options.given_settings(given)
     for output in outputs:
-        files.check_target(output, files.RESULT_TYPES)
+        _check_output(output, files.RESULT_TYPES, logs)
     tune_for_reading()
     from streamgen.run.inputs import Inputs
 
@@ -95,7 +102,7 @@ def assign(
     """Label every session in the logs or tables with the saved model."""
     settings = options.given_settings(given)
     if output:
-        files.check_target(output, files.SESSION_TYPES)
+        _check_output(output, files.SESSION_TYPES, logs)
     tune_for_reading()
     from streamgen import api
 

@@ -165,12 +165,15 @@ class Engine(msgspec.Struct):
     def name_ids(self) -> Array:
         return np.concatenate([self.stream.name_ids(), self._stored_name_ids(), self.crawls.name_ids()])
 
-    def reconfigure(self, settings: Settings) -> None:
-        """Applies new settings, or refuses those that would not fit what has been counted."""
+    def refuse_misfits(self, settings: Settings) -> None:
+        """Some settings cannot change once lines have been counted by them."""
         old = self.settings
         if self.tally.read and (refused := old.differences(settings, "refuse")):
             changes = "; ".join(f"{flag(name)} ({name}) from {getattr(old, name)!r}" for name in refused)
             raise UsageError(f"A state cannot change {changes}. Leave it as it was, or start a new state.")
+
+    def reconfigure(self, settings: Settings) -> None:
+        self.refuse_misfits(settings)
         for site in self.sites.values():
-            site.reconfigure(old, settings, self.stream.clock.latest)
+            site.reconfigure(self.settings, settings, self.stream.clock.latest)
         self.settings = settings

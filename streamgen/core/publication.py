@@ -80,6 +80,11 @@ class SitePublication(NamedTuple):
     def people(self) -> int:
         return int((self.summary["span"] or {"sessions": 0})["sessions"])
 
+    @property
+    def traffic(self) -> int:
+        """With the ignored profiles, so that ignoring one cannot make another site the one that is asked about."""
+        return self.people + sum(int(profile["sessions"]) for profile in self.summary["ignored"])
+
 
 class Publication(NamedTuple):
     sites: dict[str, SitePublication]  # by key, the busiest first
@@ -99,7 +104,7 @@ def publish(engine: Engine, occasion: Occasion, *, whole: bool, only: str | None
         # A small host that has dropped out of the list is among the other hosts again.
         if own.intakes or engine.sites[key].totals.sessions or key == HOME_SITE
     }
-    order = sorted(sites, key=lambda key: (key == OTHER_SITES, -sites[key].people, key))
+    order = sorted(sites, key=lambda key: (key == OTHER_SITES, -sites[key].traffic, key))
     return Publication({key: sites[key] for key in order}, surplus)
 
 

@@ -62,7 +62,7 @@ def cluster(visits: Visits, weights: Array, generalization: Generalization, sett
         indices = np.random.default_rng(seed).permutation(counts.indices)
         return _features(csr_array((counts.data, indices, counts.indptr), counts.shape), paths)
 
-    node_vectors = _node_vectors(features, shuffled, weights)
+    node_vectors = _node_vectors(features, shuffled, weights, settings.is_within_a_profile)
     rows, merged = rfsc.distinct_rows(features, weights)
     points = unit_rows(features[rows] @ node_vectors)
     placed = points.any(axis=1)
@@ -131,7 +131,7 @@ def unit_rows(rows: Array) -> Array:
     return rows
 
 
-def _node_vectors(features: csr_array, shuffled: Callable[[int], csr_array], weights: Array) -> Array:
+def _node_vectors(features: csr_array, shuffled: Callable[[int], csr_array], weights: Array, is_strict: bool) -> Array:
     counts = np.bincount(features.indices, minlength=features.shape[1])
     shared = np.flatnonzero(counts > 1)
     chances = (_spectrum(shuffled(seed)[:, shared], weights, 1)[0].max(initial=0) for seed in range(_SHUFFLES))
@@ -143,6 +143,8 @@ def _node_vectors(features: csr_array, shuffled: Callable[[int], csr_array], wei
         chance = np.median([chance, *chances])
     if strengths.max(initial=0) <= _ABOVE_CHANCE * chance + 1e-4:  # one interest: all known pages are alike
         return (counts[:, None] > 0).astype(np.float32)
+    if is_strict:
+        strengths[_telling_directions(strengths, _spectrum(shuffled(0)[:, shared], weights, _DIMENSIONS)[0]) :] = 0
     strengths = strengths - _DISCOUNT * chance
     vectors = directions[:, strengths > 0] * strengths[strengths > 0]
     # A mild lift for short vectors and rare nodes, so that a few popular pages do not decide every session.
@@ -151,6 +153,16 @@ def _node_vectors(features: csr_array, shuffled: Callable[[int], csr_array], wei
     node_vectors = np.zeros((len(counts), vectors.shape[1]), np.float32)
     node_vectors[shared] = vectors
     return node_vectors
+
+
+def _telling_directions(strengths: Array, by_chance: Array) -> int:
+    """How many directions in a row beat the shuffle's of the same rank (Horn's parallel analysis). At least one.
+
+    The rest only tell single pages apart. Within a profile no folder outweighs them, so they would cut it into pieces.
+    """
+    ranks = min(len(strengths), len(by_chance))
+    beats_chance = strengths[:ranks] > _ABOVE_CHANCE * by_chance[:ranks]
+    return 1 + int(np.logical_and.accumulate(beats_chance[1:]).sum())
 
 
 def _spectrum(features: csr_array, weights: Array, count: int) -> tuple[Array, Array]:

@@ -6,7 +6,9 @@ A site's translations map each language's prefix to that of its main language, w
 import re
 from collections import Counter, defaultdict
 
-_PREFIX = re.compile(r"/[A-Za-z]{2}(?:[-_](?:[A-Za-z]{2}|[Hh]an[st]|419))?(?=[/?]|$)")
+_LOCALE = r"/[A-Za-z]{2}(?:[-_](?:[A-Za-z]{2}|[Hh]an[st]|419))?(?=[/?]|$)"
+LOCALES = f"(?:{_LOCALE}){{0,2}}"  # a regular expression for any language and region in a path, as in /us/en/cart
+_PREFIX = re.compile(_LOCALE)
 # Codes that are seldom anything else. Others, such as `it`, `id` and `hr`, must show that they repeat the site's pages.
 _PLAINLY_LANGUAGES = "ar da de el en es fi fr he hu ja ko nl pl pt ro ru sv th tr uk vi zh"
 _PLAIN = re.compile(rf"/(?:{'|'.join(_PLAINLY_LANGUAGES.split())})(?:[-_]\w+)?", re.IGNORECASE)

@@ -1,6 +1,5 @@
 """What the fields of a chunk's lines mean. Each distinct text is judged once, and the kernels look it up."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -10,22 +9,22 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.pages.channels import origin_of
 from streamgen.pages.kinds import families
-from streamgen.pages.naming import host_name, name_id, split_target
+from streamgen.pages.naming import name_id
 from streamgen.pages.sites import site_key
 from streamgen.pages.tags import Tag
 from streamgen.parsing import clients, fields, gathering, values
 from streamgen.parsing.addresses import network_table
 from streamgen.parsing.agents import agent_id, agent_traits, is_declared_robot, robot_agent
 from streamgen.parsing.gathering import Judged
+from streamgen.parsing.hosts import addresses_in, home_of
 from streamgen.parsing.judgements import Judgements
-from streamgen.parsing.judging import Address, TargetJudge, address_of, header_signals, referrer_traits
+from streamgen.parsing.judging import TargetJudge, header_signals, referrer_traits
 from streamgen.parsing.lines import Lines
 from streamgen.parsing.tagging import find_tags, tag_keys
 from streamgen.records import flags, hits
 from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.settings import Settings
 
-_HOSTS_CHECKED = 200
 _IGNORED = 1  # the first entry among the agents stands for one that is ignored
 
 Row = tuple[int, ...]
@@ -42,21 +41,6 @@ class Meanings(NamedTuple):
     countries: Array
     actions: Array
     tags: Array
-
-
-def _addresses(lines: Lines, rows: Array) -> list[Address]:
-    targets = [target or "" for target in lines.texts(rows, fields.TARGET)]
-    in_target = (lines.values[values.QUIRKS, rows] & fields.HOST_IN_TARGET != 0).tolist()
-    hosts = [lines.host] * len(rows) if lines.host else lines.texts(rows, fields.HOST)
-    return list(map(address_of, hosts, targets, lines.texts(rows, fields.QUERY), in_target))
-
-
-def _hosts_of_assets(lines: Lines, rows: Array, judge: TargetJudge) -> Counter[str]:
-    """In a log that names no host, the pages that load its style sheets and scripts do. Others borrow its images."""
-    rows = rows[lines.values[values.REFERRER_KEY, rows] != 0]
-    asked = zip(_addresses(lines, rows), lines.texts(rows, fields.REFERRER), strict=True)
-    referrers = (url or "" for address, url in asked if judge.judge(address).signals & flags.LOADS_STYLE)
-    return Counter(filter(None, (host_name(split_target(url.replace("\\/", "/"))[0]) for url in referrers)))
 
 
 def _judged(judgements: Judgements, keys: Array, judge: Callable[[Array], Iterable[Row]]) -> Judged:
@@ -134,21 +118,13 @@ class Interpreter:
         return identity
 
     def _choose_home(self, lines: Lines) -> bool:
-        """The host that answers most. It shows nowhere, but lets a log without hosts share its pages."""
-        rows = np.arange(0, len(lines), max(len(lines) // _HOSTS_CHECKED, 1))
-        rows = rows[(lines.outcomes[rows] == hits.VIEW) & (lines.values[values.CODE, rows] < 400)]
-        in_target = lines.values[values.QUIRKS, rows] & fields.HOST_IN_TARGET != 0
-        if not lines.host and not in_target.any() and not lines.has_field(rows, fields.HOST):
-            hosts = _hosts_of_assets(lines, rows, self._judge)
-        else:
-            hosts = Counter(to.host for to in _addresses(lines, rows) if to.host and self._judge.wants(to.host))
-        self.settings = self.settings.at_home(max(hosts, key=hosts.__getitem__, default=""))
+        self.settings = self.settings.at_home(home_of(lines, self._judge, self.settings.pages_at_home))
         self._judge = TargetJudge(self.settings)
         return bool(self.settings.home)
 
     def _judge_targets(self, lines: Lines, rows: Array) -> Iterable[Row]:
         named, hosts = self._named, dict[str, tuple[int, int]]()
-        for target in map(self._judge.judge, _addresses(lines, rows)):
+        for target in map(self._judge.judge, addresses_in(lines, rows)):
             host, page = target.host, target.page
             if host not in hosts:
                 hosts[host] = named(host), named(site_key(host, self.settings))
@@ -163,7 +139,7 @@ class Interpreter:
             yield robot, (identity := agent_id(agent)), agent_traits(agent, identity), is_ignored
 
     def _judge_referrers(self, lines: Lines, rows: Array) -> Iterable[Row]:
-        for url, asked in zip(lines.texts(rows, fields.REFERRER), _addresses(lines, rows), strict=True):
+        for url, asked in zip(lines.texts(rows, fields.REFERRER), addresses_in(lines, rows), strict=True):
             source, target = self._judge.referrer(url or "", asked.host)
             signals = target.signals & flags.REACHES_GOAL
             if "?" in (url or "") and origin_of(source, "").channel == "search":
@@ -207,7 +183,7 @@ class Interpreter:
             return np.empty(0, np.int64)
 
         def judge(new: Array) -> Iterable[Row]:
-            return ((self._named(Tag.in_query(address.query).name),) for address in _addresses(lines, rows[new]))
+            return ((self._named(Tag.in_query(address.query).name),) for address in addresses_in(lines, rows[new]))
 
         tags, (table, entries) = np.zeros(len(lines), np.int64), _judged(self._tags, keys[:count], judge)
         tags[rows[:count]] = table[entries, 0]
@@ -223,7 +199,7 @@ class Interpreter:
         def judge(new: Array) -> Iterable[Row]:
             methods = [method or "GET" for method in lines.texts(rows[new], fields.METHOD)]
             codes = lines.values[values.CODE, rows[new]].tolist()
-            names = map(self._judge.action, methods, codes, _addresses(lines, rows[new]))
+            names = map(self._judge.action, methods, codes, addresses_in(lines, rows[new]))
             return ((self._named(name), self._judge.action_signals(name)) for name in names)
 
         actions, (table, entries) = np.zeros(len(lines), np.int64), _judged(self._actions, keys[:count], judge)

@@ -9,9 +9,10 @@ import numpy as np
 
 from streamgen.arrays import Array, owners_of
 from streamgen.model.visits import Visits
+from streamgen.pages.languages import LOCALES
 
 _CART = re.compile(
-    r"[^/]*(?:/(?:shop|store|order|index\.php))?(?:/|/\?\w+=)"
+    rf"[^/]*{LOCALES}(?:/(?:shop|store|order|index\.php))?{LOCALES}(?:/|/\?\w+=)"
     r"(?:(?:my|view|shopping)[-_]?)?(?:cart|basket|checkout|warenkorb|panier|carrito)(?:\.\w+)?(?:$|[/?&])",
     re.IGNORECASE,
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.model.visits import Visits
-from streamgen.pages.languages import translated
+from streamgen.pages.languages import LOCALES, translated
 from streamgen.pages.masking import with_id_patterns
 from streamgen.pages.steps import Step
 from streamgen.profiles.classifier import Classifier
@@ -24,11 +24,10 @@ _PRIVATE_PAGES = r"""
     | receipts? | invoices? | thank[-_]?(?:you|s) | confirm(?:ation)? | success
     | (?:order|payment|checkout)[-_]?(?:complete|received|confirm|success|review)\w*
 """
-_PRIVATE = re.compile(
-    rf"(?:^(?:[^/]*(?:/[^/?]*){{0,1}})/|=|=\w+/)(?:{_PRIVATE_PAGES})(?:\.\w+)?(?:$|[/?&])", re.I | re.X
-)
+_NEAR_THE_TOP = rf"^[^/]*{LOCALES}(?:/[^/?]*)?{LOCALES}/"  # deeper down, such a word is mostly an article's subject
+_PRIVATE = re.compile(rf"(?:{_NEAR_THE_TOP}|=|=\w+/)(?:{_PRIVATE_PAGES})(?:\.\w+)?(?:$|[/?&])", re.I | re.X)
 _IN_A_MANUAL = re.compile(
-    r"[^/]*/(?:docs?|documentation|help|guides?|manual|reference|wiki|blog|tags?|category|faq)/", re.I
+    rf"[^/]*{LOCALES}/(?:docs?|documentation|help|guides?|manual|reference|wiki|blog|tags?|category|faq)/", re.I
 )
 _NO_PLAIN_LINK = re.compile(r"[{\\]")  # a pattern is no page, and a browser reads `/\host` as another site
 
@@ -61,5 +60,5 @@ def private_pages(urls: list[str], settings: Settings, classifier: Classifier) -
     is_private = np.array([bool(_PRIVATE.search(url) and not _IN_A_MANUAL.match(url)) for url in urls], np.bool_)
     translations, checkout = classifier.translations, set(classifier.checkout)
     is_private |= [translated(url, translations) in checkout for url in urls] if checkout else False
-    goals = [Step.of(goal).pattern for goal in settings.goal]
+    goals = [goal.pattern for goal in map(Step.of, settings.goal) if goal.takes_views]
     return is_private | matching(urls, goals, settings, classifier) if goals else is_private

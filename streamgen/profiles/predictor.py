@@ -45,6 +45,20 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
         return lru_cache(_PATTERNS_REMEMBERED)(lambda patterns: matching(urls, patterns, settings, classifier))
 
     @cached_property
+    def _included(self) -> Callable[[tuple[str, ...]], Array]:
+        matches, private, public = self._matching, self.private, self.offerable & ~self.private
+
+        def included(patterns: tuple[str, ...]) -> Array:
+            pages = np.zeros(len(private), np.bool_)
+            for pattern in patterns:
+                own = matches((pattern,))
+                is_wide = (own & public).any()  # as /* is, which is not meant to bring in the private pages
+                pages |= own & ~private if is_wide else own
+            return pages
+
+        return lru_cache(_PATTERNS_REMEMBERED)(included)
+
+    @cached_property
     def _languages(self) -> Array:
         return np.array([language_of(url, self.classifier.translations) for url in self.recommender.visits.urls])
 
@@ -62,13 +76,7 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
         return answer | {"label": self.labels.get(answer["profile"])} | ignored
 
     def _allowed(self, pages: list[str], include: tuple[str, ...], exclude: tuple[str, ...]) -> Array:
-        allowed: Array = self.offerable & ~self.missing
-        if include:
-            # A wide pattern such as /* is not meant to bring in the private pages.
-            allowed &= self._matching(include)
-            allowed &= ~self.private if (allowed & ~self.private).any() else True
-        else:
-            allowed &= ~self.private
+        allowed: Array = self.offerable & ~self.missing & (self._included(include) if include else ~self.private)
         if exclude:
             allowed &= ~self._matching(exclude)
         if pages and self.classifier.translations:

@@ -160,6 +160,8 @@ class Answers:
 
     def post(self, name: str, body: object) -> Json:
         """The answer to `POST /v1/classify` or `/v1/recommend`."""
+        if name not in ("classify", "recommend"):
+            raise NotFoundError(f"There is nothing at /v1/{printable(name)}.")
         visit = checked(body, Visit)
         if visit.pages is None and visit.client is None:
             raise UnanswerableError('Give {"pages": [...]}, or {"client": "...", "agent": "..."}, or both.')

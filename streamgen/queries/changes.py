@@ -160,7 +160,10 @@ def changes_of(line: Line, key: str) -> Iterator[Event]:
         growing, fading, gone = search.trends()
         if fading and gone and abs(gone.since - fading.since) <= DAY + HOUR:
             fading = None  # with hindsight, it is one change
-        found = [event for event in (search.sudden_rise(), growing, fading, gone) if event]
+        sudden = search.sudden_rise()
+        if growing and sudden and 0 <= sudden.since - growing.since < DAY and sudden.noticed - growing.noticed <= DAY:
+            growing = None  # likewise, and the hours before it began would water the day's share down
+        found = [event for event in (sudden, growing, fading, gone) if event]
         if not found:
             return
         yield (event := min(found, key=lambda event: event.noticed))

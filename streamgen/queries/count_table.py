@@ -36,6 +36,13 @@ def _busy_hours(times: Array, first: int, last: int) -> Array:
     return np.array(starts if since_last >= _FEWEST_BY_THE_HOUR else starts[:-1], np.int64)
 
 
+def _bounds(earliest: int, latest: int, zone: tzinfo) -> Period:
+    """Whole hours, but not into another day: in some zones midnight falls within an hour of UTC."""
+    midnight = step_starts("day", earliest, earliest, zone)[0]
+    next_midnight = step_starts("day", latest, latest + 2 * DAY, zone)[1]
+    return Period(int(max(earliest // HOUR * HOUR, midnight)), int(min((latest // HOUR + 1) * HOUR, next_midnight)))
+
+
 def _cuts(times: Array, event_times: Array, zone: tzinfo) -> Iterator[list[Array]]:
     """Ways to cut the time into stretches, the finest first. Cuts at an event let a chart show its very figure."""
     first, last = int(times.min()) // HOUR * HOUR, int(times.max())
@@ -80,7 +87,7 @@ def count_table(parts: list[Selected], past: Period, usual: Period, goals: tuple
     if np.array_equal(columns["charted"], columns["sessions"]):
         del columns["charted"]
     times, kinds = columns.pop("time"), {name: columns.pop(name) for name in ("profile", *_VALUES)}
-    first, end = int(times.min()) // HOUR * HOUR, (int(times.max()) // HOUR + 1) * HOUR
+    first, end = _bounds(int(times.min()), int(times.max()), snapshot.settings.zone)
     events = snapshot.events.events[-_EVENTS_DATED:]
     event_times = np.array([(event.since, -(-event.noticed // HOUR) * HOUR) for event in events], np.int64).ravel()
     for cuts in _cuts(times, event_times, snapshot.settings.zone):

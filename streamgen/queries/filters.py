@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
+from urllib.parse import unquote_plus
 
 import numpy as np
 
@@ -65,6 +66,10 @@ def filtered(selected: Selected, conditions: Iterable[str]) -> Selected:
     wanted: defaultdict[str, list[Array]] = defaultdict(list)
     for text in conditions:
         key, is_negated, value = Condition.of(text)
+        if key == "profile" and not is_negated and value in selected.snapshot.choices.ignored:
+            raise UnanswerableError(
+                f"{value} is ignored, so it is in no figure. `ignore --undo {value}` brings it back."
+            )
         matches = _matching(key, value, selected)
         group = text if is_negated or key == "saw" else key  # a session must meet one condition of every group
         wanted[group].append(matches != is_negated)
@@ -91,7 +96,7 @@ def _matching(key: str, value: str, selected: Selected) -> Array:
         raise UnanswerableError(f"There is no country {printable(value)!r}. Give an ISO code, such as US or GB.")
     if value == OTHER:
         return selected.shown_segments[key].matching(OTHER.__eq__)
-    forms = {value}
+    forms = {value, unquote_plus(value)}  # it may be copied from a URL
     if key == "source" and (host := host_name(split_target(value)[0] or value)):
         forms.add(origin_of(host.removeprefix("www."), "").source)  # www.google.de is google
     return selected.segments[key].matching(

@@ -45,6 +45,10 @@ class Robot(NamedTuple):
     kind: str
 
 
+# By an agent's first word. The lists take these for one robot, and a blog's calls to itself for an SEO tool's.
+_MISLISTED = {"jetmon": Robot("Jetpack monitor", "monitor"), "WordPress": Robot("WordPress", "program")}
+
+
 @cache
 def _tagged_patterns() -> list[tuple[re.Pattern[str], str]]:
     from crawleruseragents import CRAWLER_USER_AGENTS_DATA  # slow to load
@@ -58,6 +62,8 @@ def _tagged_patterns() -> list[tuple[re.Pattern[str], str]]:
 def robot_of(agent: str) -> Robot:
     if not agent:
         return Robot(_UNNAMED, OTHER_KIND)
+    if robot := _MISLISTED.get(agent.partition("/")[0]):
+        return robot
     from device_detector.parser import Bot  # slow to load
 
     listed = Bot(agent, None).parse().ua_data

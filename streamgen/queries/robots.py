@@ -46,9 +46,23 @@ def _shown_pages(pages: Array, agents: Array, crawled: SiteCrawls, people: Selec
     return [with_home(shown[code], home) for code in codes.tolist()]
 
 
+def _whole_days(crawled: SiteCrawls, period: Period) -> Period:
+    """Declared robots are counted by the day in UTC. These are the days that lie mostly in the period.
+
+    If those have no request, they are all the days that it touches.
+    """
+    nearest = Period(*((time + DAY // 2) // DAY for time in period))
+    touched = Period(period.since // DAY, -(-period.until // DAY))
+    return nearest if nearest.holds(crawled.crawls.counts.day).any() else touched
+
+
+def _date(day: int) -> str:
+    return iso(day * DAY)[:10]
+
+
 def declared(crawled: SiteCrawls, period: Period, people: Selected) -> list[Json]:
-    """The busiest first. They are counted by whole days in UTC."""
-    days = Period(period.since // DAY, -(-period.until // DAY))
+    """The busiest first."""
+    days = _whole_days(crawled, period)
     counts, pages = crawled.crawls.counts, crawled.crawls.pages
     counts = counts.where((counts.site == crawled.site) & days.holds(counts.day))
     agents, agent_of = np.unique(counts.agent, return_inverse=True)
@@ -75,8 +89,8 @@ def declared(crawled: SiteCrawls, period: Period, people: Selected) -> list[Json
                 **robot._asdict(),
                 "requests": int(rows.requests.sum()),
                 "page_requests": int(rows.pages.sum()),
-                "first": iso(int(rows.day.min()) * DAY)[:10],
-                "last": iso(int(rows.day.max()) * DAY)[:10],
+                "first": _date(int(rows.day.min())),
+                "last": _date(int(rows.day.max())),
                 "pages": [{"url": url, "requests": round(requests)} for url, requests in top],
                 "sampled": round(read[robot].total()) != int(rows.pages.sum()),
             }
@@ -102,12 +116,17 @@ def disguised(automated: Selected) -> list[Json]:
     return sorted(listed, key=lambda row: -row["sessions"])
 
 
-def _caution(crawled: SiteCrawls | None) -> str | None:
+def _caution(crawled: SiteCrawls | None, period: Period) -> str | None:
     if not crawled:
         return "Declared robots have no sessions, so a question with conditions leaves them out."
     sites = crawled.crawls.counts.site
     if crawled.site != site_id(HOME_SITE) and len(sites) and (sites == site_id(HOME_SITE)).all():
         return "The log does not say which site a declared robot asked for, so they are all listed under the main one."
+    days = crawled.crawls.counts.day
+    cuts_a_day = any(time % DAY and time // DAY in days for time in period)
+    if cuts_a_day and len(days := days[_whole_days(crawled, period).holds(days)]):
+        dates = " to ".join(dict.fromkeys(map(_date, (int(days.min()), int(days.max())))))
+        return f"Declared robots are counted by whole days in UTC, so these are the requests of {dates}."
     return None
 
 
@@ -121,7 +140,7 @@ def robots(crawled: SiteCrawls | None, period: Period, people: Selected, automat
         "automated": round(automated.weights.sum()),
         "requests": kinds.total(),
         "kinds": dict(kinds.most_common()),
-        "caution": _caution(crawled),
+        "caution": _caution(crawled, period),
         "declared": named[:_ROBOTS_LISTED],
         "disguised": disguised(automated),
         "ignored": people.snapshot.ignored(people.ignored),

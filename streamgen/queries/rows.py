@@ -1,16 +1,18 @@
 """Sessions as rows for people and programs: when, which pages, which profile, and where from."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
 
 from streamgen.arrays import Array
+from streamgen.model.visits import Visits
 from streamgen.pages.masking import with_id_patterns
 from streamgen.pages.naming import with_home
 from streamgen.pages.steps import Step
 from streamgen.profiles.classifier import Classifier
 from streamgen.profiles.hiding import stand_ins
+from streamgen.profiles.offering import common_ids
 from streamgen.profiles.predictor import Predictor
 from streamgen.queries.requests import Json
 from streamgen.queries.segments import Segment
@@ -71,11 +73,16 @@ class Labeller(NamedTuple):
     settings: Settings
     classifier: Classifier
     shown_home: str = ""
-    common_ids: Container[str] = ()
+    common_ids: Set[str] = frozenset()
     with_client: bool = False  # then nothing is held back
 
     def knowing(self, predictor: Predictor | None) -> "Labeller":
         return self._replace(shown_home=predictor.shown_home, common_ids=predictor.common_ids) if predictor else self
+
+    def knowing_ids_in(self, sessions: Sessions, names: NameLookup) -> "Labeller":
+        """For sessions that are newer than the predictor. The ids that enough of their people saw may be shown."""
+        people = Visits.of_sessions(sessions.where(~sessions.having(AUTOMATED)), local_names(names, self.host))
+        return self._replace(common_ids=self.common_ids | common_ids(self.classifier.spelled(people)))
 
     def rows(self, sessions: Sessions, names: NameLookup) -> Iterator[list[Json]]:
         for start in range(0, len(sessions), _CHUNK):

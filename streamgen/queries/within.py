@@ -1,5 +1,6 @@
 """Opens one profile into finer ones, by a fit on its sessions alone."""
 
+import msgspec
 import numpy as np
 
 from streamgen.model.estimation import NOISE, estimate
@@ -10,7 +11,8 @@ from streamgen.queries.selected import Selected
 
 def divided(members: Selected, key: str) -> Selected:
     """The same sessions, under ids such as `p1.2`. Those are not kept, and may differ in another period."""
-    settings, visits = members.settings, members.classifier.for_the_model(members.written)
+    settings = msgspec.structs.replace(members.settings, is_within_a_profile=True)
+    visits = members.classifier.for_the_model(members.written)
     teaching = np.flatnonzero(~members.sessions.saw_one_page)
     teaching = teaching[np.argsort(members.sessions.facts.hash[teaching], kind="stable")[: settings.sample_size]]
     finer = members.take(np.arange(len(members)))

@@ -23,11 +23,12 @@ def _show_span(answer: Json) -> None:
 
 def show_comparison(answer: Json) -> None:
     say(f"Before: {wording.span_words(answer['before'])}.", f"After: {wording.span_words(answer['after'])}.", "")
+    changed_pages = [(f"page {row['url']}", row) for row in answer["pages"] if row["significant"]]
     rows = [
         *((f"profile {row['id']} {row['label']}", row) for row in answer["profiles"]),
         ("saw one page", answer["one_page"]),
         *((f"{key} {row['value']}", row) for key, own in answer["segments"].items() for row in own),
-        *[(f"page {row['url']}", row) for row in answer["pages"] if row["significant"]][:_SHOWN],
+        *changed_pages[:_SHOWN],
     ]
     goals = [(f"goal {row['url']}", row) for row in answer["goals"]]
     if shown := [*goals, *(pair for pair in rows if pair[1]["significant"])]:
@@ -37,7 +38,10 @@ def show_comparison(answer: Json) -> None:
         )
         table(["share of sessions", ">before", ">after", ">beyond chance"], cells)
         say("")
-    say(f"No{' other' * bool(shown)} change is beyond chance. --json lists every figure.")
+    if len(changed_pages) > _SHOWN:
+        say(f"More pages have changed beyond chance. --json lists the surest {len(changed_pages)}.")
+    else:
+        say(f"No{' other' * bool(shown)} change is beyond chance. --json lists every figure.")
 
 
 def show_funnel(answer: Json) -> None:

@@ -172,6 +172,14 @@ class Inputs:
         return _TablesAhead(Tables(self.tables, settings, secret, marks, keep_clients=keep_clients), self._passed_over)
 
 
+def paths_in(given: Given) -> list[str]:
+    """As far as can be told without using an iterator up."""
+    if isinstance(given, Inputs):
+        return given.names
+    items = given if isinstance(given, list | tuple | set) else [given]
+    return [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
+
+
 class _TablesAhead:
     """Tables, read on a thread of their own."""
 

@@ -10,7 +10,7 @@ from itertools import chain
 from streamgen.errors import StreamgenError
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
-from streamgen.sources.discovery import logs_named
+from streamgen.sources.discovery import is_own_output, logs_named
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import MAX_MARKS, Known, Mark, Marks
 from streamgen.sources.merging import merged
@@ -123,8 +123,7 @@ class Logs:
         make_feed: Callable[..., Feed] = Feed,
     ) -> None:
         names, self._make_feed = list(names), make_feed
-        own_output = parser.settings.sessions and os.path.abspath(parser.settings.sessions)
-        files = [name for name in logs_named(names) if os.path.abspath(name) != own_output or name in names]
+        files = [name for name in logs_named(names) if not is_own_output(name, parser.settings.sessions)]
         self._marks, self._parser, self._secret, self._resumable = marks, parser, secret, resumable
         self._revisit = Revisit(names, files if resumable else [], marks, secret)
         self._files = files + self._revisit.rotated

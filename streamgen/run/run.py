@@ -19,7 +19,7 @@ from streamgen.records.trails import Trails
 from streamgen.run.choosing import chosen
 from streamgen.run.session_file import Position, SessionFile, file_position_at, saved_file_position, unwritable
 from streamgen.settings import FEWEST_SESSIONS, Settings
-from streamgen.site.hosting import main_host
+from streamgen.site.hosting import main_host, usual_pages
 from streamgen.site.policy import Occasion
 from streamgen.site.site import Site
 from streamgen.sources.identity import Marks
@@ -44,15 +44,14 @@ class Run:
             self.lock = Lock(folder) if folder else None
             if self.lock:
                 self._held.callback(self.lock.close)
-            self._load(SavedState.load(folder) if folder else None, changes)
-            self.session_file, self.sessions_written = None, 0
-            if folder and reads_logs and "sessions" not in changes and self._file_position.is_of_another(folder):
-                self._leave_session_file()
-            if self.settings.sessions and reads_logs:
-                self.session_file = SessionFile(self.settings.sessions, self._file_position, folder)
-                self._held.callback(self.session_file.close)
-                if self.session_file.sync() != self._file_position:
-                    self.save()
+            self._load(SavedState.load(folder) if folder else None)
+            changes = {**changes, **{key: os.path.abspath(str(changes[key])) for key in _PATHS if changes.get(key)}}
+            self.engine.refuse_misfits(self.settings.changed(changes))
+            self.session_file: SessionFile | None = None
+            self.sessions_written = 0
+            if reads_logs:
+                self._open_session_file(changes)
+            self._apply(changes)
             self._held = self._held.pop_all()
 
     def __enter__(self) -> Self:
@@ -61,33 +60,52 @@ class Run:
     def __exit__(self, *_error: object) -> None:
         self._held.close()
 
-    def _load(self, saved: SavedState | None, changes: Mapping[str, object]) -> None:
+    def _load(self, saved: SavedState | None) -> None:
         self.engine = saved.engine() if saved else Engine(Settings())
         self.marks, self._file_position = Marks(), Position()
         self.warnings = saved.warnings if saved else []
         self.saved_at: str | None = saved.part("saved_at", str | None) if saved else None
         self._files = list(saved.part("files", dict[str, int])) if saved else []
-        old = self.engine.settings
-        changes = {**changes, **{key: os.path.abspath(str(changes[key])) for key in _PATHS if changes.get(key)}}
-        self.engine.reconfigure(old.changed(changes))
         if not saved or not self.folder:
             return
         reading, writing = (saved.part(name, schema.Position) for name in ("position", "session_file"))
         self.marks = marks_at(reading.data, reading.format)
-        if self.settings.sessions:
-            self._file_position = file_position_at(writing.data, writing.format)
-        if (old.log_format, old.json_field) != (self.settings.log_format, self.settings.json_field):
-            self.marks.forget_unread()
+        self._file_position = file_position_at(writing.data, writing.format)
+        if not self.settings.home and self.engine.home.profiles.model:
+            sample = self.engine.home.teaching_sample(self.settings).sessions
+            self.engine.settings = self.settings.expecting(usual_pages(sample, self.engine.names))
         if saved.is_previous:
             checkpoint.set_aside_damaged(self.folder)
 
-    def _leave_session_file(self) -> None:
-        self.warnings.append(
-            f"This state is a copy, so it does not write to its original's sessions file, {self.settings.sessions}. "
-            "Give --sessions to name a file for it."
-        )
-        self.engine.reconfigure(self.settings.changed({"sessions": ""}))
-        self._file_position = Position()
+    def _apply(self, changes: Mapping[str, object]) -> None:
+        old = self.settings
+        self.engine.reconfigure(old.changed(changes))
+        if (old.log_format, old.json_field) != (self.settings.log_format, self.settings.json_field):
+            self.marks.forget_unread()
+
+    def _open_session_file(self, changes: Mapping[str, object]) -> None:
+        """This may save, so it comes before the other changes: a run that then fails must not leave those behind."""
+        if "sessions" in changes:
+            self._apply({"sessions": changes["sessions"]})
+        elif self.settings.sessions and self.folder and self._file_position.is_of_another(self.folder):
+            self.warnings.append(
+                "This state is a copy, so it does not write to its original's sessions file, "
+                f"{self.settings.sessions}. Give --sessions to name a file for it."
+            )
+            self._apply({"sessions": ""})
+        if not self.settings.sessions:
+            self._file_position = Position()
+            return
+        self.session_file = SessionFile(self.settings.sessions, self._file_position, self.folder)
+        self._held.callback(self.session_file.close)
+        if self._synced_position() != self._file_position:
+            self.save()
+
+    def _synced_position(self) -> Position:
+        try:
+            return self.session_file.sync() if self.session_file else self._file_position
+        except OSError as error:
+            raise unwritable(self.settings.sessions, error) from None
 
     @property
     def settings(self) -> Settings:
@@ -107,7 +125,8 @@ class Run:
             for key, sessions in engine.stream.judged_early(trails, self.settings):
                 own = self.publication.sites.get(key)
                 labeller = engine.labeller(engine.sites.get(key) or Site(key, main_host(sessions, engine.names)))
-                for rows in labeller.knowing(own.predictor if own else None).rows(sessions, engine.names):
+                labeller = labeller.knowing(own.predictor if own else None).knowing_ids_in(sessions, engine.names)
+                for rows in labeller.rows(sessions, engine.names):
                     self.session_file.add(rows)
                     self.sessions_written += len(rows)
         try:
@@ -167,10 +186,10 @@ class Run:
         parts: dict[str, object] = {"status": self._status({"checkpoint": now}), "saved_at": now}
         for key, own in self.publication.sites.items():
             parts |= {checkpoint.part_name(name, key): getattr(own, name) for name in _READY_PARTS}
+        self._file_position = self._synced_position()
+        parts["session_file"] = schema.Position(checkpoint.FORMAT, saved_file_position(self._file_position))
+        parts["position"] = schema.Position(checkpoint.FORMAT, position_of(self.marks))
         try:
-            self._file_position = self.session_file.sync() if self.session_file else self._file_position
-            parts["session_file"] = schema.Position(checkpoint.FORMAT, saved_file_position(self._file_position))
-            parts["position"] = schema.Position(checkpoint.FORMAT, position_of(self.marks))
             self._files = saving.save(self.folder, self.engine, parts, self._files)
         except OSError as error:
             raise StreamgenError(f"Cannot save a checkpoint in {self.folder}: {error.strerror}.") from None

@@ -122,7 +122,9 @@ class SessionStream(msgspec.Struct):
         """The pages of a visitor's latest open session on a site, in order."""
         trails = self.router.copy().routed(self.sessionizer.trails_of(visitor, settings), names, settings)
         views = (self.habits.get(site) or Habits()).viewed(trails.of_site(site_id(site)), settings).views
-        pages: list[int] = views.names[views.offsets[max(len(views.offsets) - 2, 0)] :].tolist()
+        if not len(views.times) or self.clock.now - views.times[-1] > seconds(settings.timeout):
+            return []  # its trail waits only for late lines, and the next view will start another session
+        pages: list[int] = views.names[views.offsets[-2] :].tolist()
         return pages
 
     def name_ids(self) -> Array:

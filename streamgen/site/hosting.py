@@ -7,18 +7,26 @@ from collections import Counter
 from dataclasses import dataclass
 
 import msgspec
+import numpy as np
 
 from streamgen.records.names import NameLookup
 from streamgen.records.sessions import Sessions
 from streamgen.settings import Settings
 
-_ENTRIES_ASKED = 200
+_ENTRIES_ASKED, _USUAL_PAGES = 200, 500
 
 
 def main_host(sessions: Sessions, names: NameLookup) -> str:
     """The one at which most sessions enter, or nothing if the log names no host."""
     hosts = Counter(page.partition("/")[0] for page in names(sessions.entries[:_ENTRIES_ASKED].tolist()))
     return max(sorted(hosts), key=hosts.__getitem__, default="")
+
+
+def usual_pages(sessions: Sessions, names: NameLookup) -> list[str]:
+    """Those by which the site would be known again. None if its views are spread too thinly for that."""
+    ids, views = np.unique(sessions.views.names, return_counts=True)
+    commonest = np.argsort(-views, kind="stable")[:_USUAL_PAGES]
+    return names(ids[commonest].tolist()) if 2 * views[commonest].sum() > views.sum() else []
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streamgen.sources.discovery import expand
+from streamgen.sources.discovery import expand, is_own_output
 from streamgen.sources.identity import Marks
 from streamgen.sources.rotation import rotated_siblings
 
@@ -30,8 +30,9 @@ def _paths_of(name: str) -> list[str]:
 class Listing:
     """`strays` are rotated files that no name would find, each with the path that it came from."""
 
-    def __init__(self, names: list[str], marks: Marks, strays: dict[str, str], left_out: str) -> None:
-        self.paths = dict.fromkeys(path for name in names for path in _paths_of(name) if path != left_out)
+    def __init__(self, names: list[str], marks: Marks, strays: dict[str, str], sessions: str) -> None:
+        paths = (path for name in names for path in _paths_of(name))
+        self.paths = dict.fromkeys(path for path in paths if not is_own_output(path, sessions))
         self.files: dict[Inode, Listed] = {}
         self.problems: dict[str, str] = {}
         self.links = list(filter(os.path.islink, self.paths))

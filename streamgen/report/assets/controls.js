@@ -33,7 +33,9 @@ function dayInputs(label, names, days) {
 function comparisonOf(counts, [from, to]) {
   const length = (Date.parse(to) - Date.parse(from)) / 86_400_000 + 1, half = Math.floor(length / 2);
   const hasEarlier = daysLater(from, -Math.max(half, 1)) >= dayOf(counts.times[0]);
-  const [start, days] = hasEarlier || !half ? [from, length] : [daysLater(to, 1 - half), half];
+  const [wanted, days] = hasEarlier || !half ? [from, length] : [daysLater(to, 1 - half), half];
+  // A month cannot be parted where it is counted as one, and must not fall into both periods.
+  const start = periodDays(counts, periodOf(counts, wanted, to))?.[0] ?? wanted;
   return { from: start, to, vs_from: daysLater(start, -days), vs_to: daysLater(start, -1) };
 }
 

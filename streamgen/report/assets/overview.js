@@ -114,7 +114,7 @@ function filterPanels(scene, cells, earlierCells, tested) {
         count(now.sessions), percent(now.sessions / all),
         ...(scene.earlier ? [percent(ratio(before.sessions, allBefore))] : []), ...now.goals.slice(0, 1).map((goal) => percent(goal.rate)));
     };
-    const groups = grouped(counts, cells, key);
+    const groups = grouped(counts, cells, key, { withEmpty: true }).filter((group) => group.sessions || earlierCellsOf(group.value).length);
     return groups.some((group) => group.value) && panel(`${key}s`, `${capitalized(key)}s`,
       heads("Choose one to filter", "sessions", "share", ...(scene.earlier ? ["was"] : []), ...counts.goals.slice(0, 1).map(() => "goal")),
       groups.map(row));

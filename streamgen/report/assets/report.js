@@ -53,10 +53,15 @@ function hasView({ data, counts }, view) {
 
 const CONTENTS = { "": overview, profile: profileView, changes, pages: pagesView, page: pageView, robots: robotsView, about: aboutView };
 
+function nothingMatches({ counts, earlierCells }) {
+  const before = earlierCells.length > 0 && ` The period that it is compared with had ${counted(totals(counts, earlierCells).sessions, "session")}.`;
+  return make("p", { class: "aside" }, "No session matches this choice.", before);
+}
+
 // On paper there is nothing to click, so all the views follow each other, unless one profile or page is open.
 function contentOf(scene) {
   const view = hasView(scene, chosen("view")) ? chosen("view") : "";
-  if (!scene.isExact && !scene.cells.length) return make("p", { class: "aside" }, "No session matches this choice.");
+  if (!scene.isExact && !scene.cells.length) return nothingMatches(scene);
   if (!reader.isPrinting || view in PARENT_VIEWS) return CONTENTS[view](scene, chosen("id"));
   const views = Object.keys(VIEWS).filter((own) => hasView(scene, own)).map((own) => CONTENTS[own](scene));
   const profiles = scene.counts ? scene.details.profiles.filter((profile) => profile.pages) : [];

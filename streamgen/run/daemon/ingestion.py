@@ -50,19 +50,22 @@ class Ingestion:
         self._wake, self._stop = threading.Event(), threading.Event()
         self._background = Background(self._wake)
         self._requests: queue.SimpleQueue[tuple[Change, Reply]] = queue.SimpleQueue()
-        self._reply: Reply | None = None  # that waits for the publication under way
+        self._waiting: tuple[Change, Reply] | None = None  # for the publication under way
         self._sweeping = Chore(interval=0, share=0.1)
         self._ticking = Chore(interval=1, share=0.002)  # a sweep when only time has passed
         self._publishing = Chore(interval=1, share=0.05)
         self._saving = Chore(interval=seconds(run.settings.checkpoint_every), share=0.2)
         self._troubles: dict[str, str] = {}
         self._has_caught_up, self._started_with = False, run.engine.tally.read
-        # Were the daemon to die before this is saved, its next start would be a first start again.
         while self._follower.survey() is None:
             time.sleep(_BREATH)
         run.publish(Occasion.PASSING)
         self._published = self._progress()
         self._saved: _Progress | None = None
+        self._show()
+
+    def begin(self) -> None:
+        """Saves, or after a crash the next start would be a first start again. Call it once nothing can refuse."""
         self._save()
         self._show()
 
@@ -169,11 +172,14 @@ class Ingestion:
             # Unless a wrong clock has been put right meanwhile.
             if all(site.profiles is profiles for site, profiles in began_with):
                 adopt(result)
-            if reply := self._reply:
-                self._reply = None
+            if self._waiting:
+                (change, reply), self._waiting = self._waiting, None
                 self._save()
                 self._show()
-                reply.set_result(self.answers.status())
+                try:
+                    reply.set_result(self.answers.status(change.site))
+                except StreamgenError as error:  # a small host may have dropped out of the list of sites
+                    reply.set_exception(error)
 
         self._background.start(work, finish)
 
@@ -194,7 +200,7 @@ class Ingestion:
         if reply.set_running_or_notify_cancel():
             try:
                 self._publish(*self._run.begin(change))
-                self._reply = reply
+                self._waiting = change, reply
             except StreamgenError as error:
                 reply.set_exception(error)
         self._wake.set()  # others may be waiting

@@ -13,13 +13,21 @@ from streamgen.errors import StreamgenError
 from streamgen.run.daemon.reading import Answer, reading_application
 
 _IDLE_CONNECTION = 75  # seconds
+_LONGEST_URL = 1 << 16  # bytes; a question may quote a page's URL, with every byte escaped
 
 
 async def runner_of(app: web.Application, stack: AsyncExitStack) -> web.AppRunner:
     # Without a logger of ours, aiohttp would print each broken request with its sender's address.
     quiet = logging.getLogger("streamgen.http")
     quiet.addFilter(lambda record: not record.exc_info or "aiohttp" not in type(record.exc_info[1]).__module__)
-    runner = web.AppRunner(app, access_log=None, logger=quiet, keepalive_timeout=_IDLE_CONNECTION, shutdown_timeout=1)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        logger=quiet,
+        keepalive_timeout=_IDLE_CONNECTION,
+        shutdown_timeout=1,
+        max_line_size=_LONGEST_URL,
+    )
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     return runner

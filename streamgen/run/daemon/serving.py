@@ -20,6 +20,7 @@ from streamgen.run.daemon.listening import listen, runner_of
 from streamgen.run.daemon.routes import application
 from streamgen.run.daemon.systemd import notify
 from streamgen.run.run import Run
+from streamgen.run.session_file import refuse_a_log
 from streamgen.state.folder import SOCKET, socket_address
 
 _SOCKET_CHECK = 1  # seconds
@@ -29,6 +30,7 @@ def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
     """Runs until SIGTERM or SIGINT."""
     if any(log == "-" or "://" in log for log in logs):
         raise UsageError("tail follows local files. For standard input or a URL, use replay.")
+    refuse_a_log(changes.get("sessions"), logs)
     share_one_heap()
     with Run(folder, changes) as run:
         path = Path(run.settings.socket or folder / SOCKET)
@@ -81,6 +83,7 @@ async def _serve(run: Run, logs: list[str], path: Path) -> None:
         loop.add_signal_handler(signal.SIGHUP, ingestion.look_around)  # as logrotate sends it to daemons
         if run.settings.listen:
             await listen(run.settings.listen, partial(application, ingestion), stack)
+        ingestion.begin()
         runner = await runner_of(application(ingestion, None), stack)
         await web.SockSite(runner, unix.channel).start()
         notify("READY=1")
