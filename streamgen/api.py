@@ -19,8 +19,8 @@ from streamgen.run import replay as replaying
 from streamgen.run.inputs import Given, Inputs, paths_in
 from streamgen.run.logs import Progress
 from streamgen.run.run import Run
-from streamgen.run.session_file import refuse_a_log
 from streamgen.settings import Settings
+from streamgen.sources.outputs import refuse_to_overwrite
 
 Encoded = TypeVar("Encoded")
 
@@ -99,7 +99,7 @@ def replay(
     Any setting can be given by its name, as in `replay("access.log", timeout="45m", goal="/checkout")`.
     Every site is learned. The result is about the busiest, unless `site` names another.
     """
-    refuse_a_log(settings.get("sessions"), paths_in(logs))
+    refuse_to_overwrite(paths_in(logs), settings.get("sessions"), "--sessions")
     with Run(Path(state) if state else None, settings) as run:
         inputs = logs if isinstance(logs, Inputs) else Inputs(logs, run.settings)
         if _on_cluster(run.settings):

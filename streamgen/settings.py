@@ -211,12 +211,21 @@ def read_config(path: Path) -> dict[str, Any]:
 def _plain(value: object, *, many: bool) -> object:
     """A value as TOML and Python callers naturally write it, in the form that flags have."""
     if isinstance(value, dict) and many:
-        return [f"{key}={item}" for key, item in value.items()]
+        return list(_pairs(value))
     if isinstance(value, Path) or hasattr(value, "isoformat"):
         value = str(value)
     if many and isinstance(value, str | list | tuple):
         return [item for item in ([value] if isinstance(value, str) else value) if item != ""]
     return value
+
+
+def _pairs(table: dict[str, object], prefix: str = "") -> Iterator[str]:
+    """As `key=value`. TOML takes a bare key with dots, such as a host, for tables within tables."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _pairs(value, f"{prefix}{key}.")
+        else:
+            yield from (f"{prefix}{key}={item}" for item in (value if isinstance(value, list) else [value]))
 
 
 def _invalid_text(value: object) -> str:

@@ -211,3 +211,10 @@ def test_tail_reads_a_log_by_the_format_that_its_state_remembers(tmp_path):
 def test_a_socket_that_is_no_path_gets_a_message(tmp_path):
     (config := tmp_path / "streamgen.toml").write_text("socket = 5")
     assert "--socket cannot be 5" in command("status", "--config", config, code=2).stderr
+
+
+def test_a_settings_file_may_have_tables_and_no_argument_of_the_command(garden_log, tmp_path):
+    (config := tmp_path / "a.toml").write_text('[site_of_file]\nshop.example = ["./access.log", "other.log"]\n')
+    assert asked("replay", garden_log, "--config", config)["site"] == "shop.example"
+    config.write_text('site = "shop.example"\n')
+    assert "no setting 'site'" in command("replay", garden_log, "--config", config, code=2).stderr

@@ -4,9 +4,11 @@ import csv
 import io
 import json
 import random
+import re
 import shutil
 from collections import Counter
 from contextlib import redirect_stdout
+from itertools import product
 from typing import NamedTuple
 
 import pytest
@@ -14,7 +16,7 @@ from mmdb_writer import MMDBWriter
 from netaddr import IPSet
 
 import streamgen
-from replay_logs.generate import DAY
+from replay_logs.generate import DAY, START
 from streamgen.pages.channels import origin_of
 from streamgen.pages.tags import Tag
 from streamgen.parsing.agents import device_of
@@ -101,6 +103,11 @@ def id_of(interest, state):
         ),
         ("", "utm_source=letter&utm_medium=email&utm_campaign=jo@mail.example", ("email", "letter", "{email}")),
         ("", "utm_source=leaflet", ("referral", "leaflet", "")),
+        ("", "utm_source=fb&utm_medium=organic", ("social", "facebook", "")),
+        ("", "utm_source=twitter", ("social", "x", "")),
+        ("", "utm_source=google&utm_medium=pmax", ("paid", "google", "")),
+        ("eur01.safelinks.protection.outlook.com", "", ("email", "outlook", "")),
+        ("ask.fm", "", ("social", "ask.fm", "")),
         ("notgoogle.com", "", ("referral", "notgoogle.com", "")),
     ],
 )
@@ -346,8 +353,50 @@ def test_compare_does_not_deny_the_changes_that_it_has_no_room_for(tmp_path):
 
 
 def test_a_campaign_may_be_spelled_as_in_its_url_and_an_ignored_profile_is_called_so(shop, tmp_path):
-    client = streamgen.Client(shutil.copytree(shop, tmp_path / "state"))
+    client = streamgen.Client(shutil.copytree(shop, tmp_path / "state", ignore=shutil.ignore_patterns("*.sock")))
     assert client.ask("profiles", where="campaign=Green+Rooms")["span"]["sessions"] == sum(m.is_paid for m in MADE)
     client.ignore("p1")
     with pytest.raises(streamgen.StreamgenError, match="p1 is ignored"):
         client.profiles(where="profile=p1")
+
+
+def test_a_goal_that_is_added_later_is_rated_alike_under_any_condition(tmp_path):
+    """Mail brings no buyer until the third day. A redirect is recorded only once it is a goal."""
+    rng, state = random.Random(2), tmp_path / "state"
+    for days, goals in ((range(2), []), (range(2, 4), ["/thanks", "/out"])):
+        made = []
+        for day, number in product(days, range(200)):
+            by_mail = number % 2
+            steps = [ROSES[0] + "?utm_medium=email" * by_mail, ROSES[1], *["GET /out 302"] * (number % 5 == 0)]
+            steps += ["/thanks"] * (number % 20 < 2 and (day >= 2 or not by_mail))
+            made.append(session(day * DAY + 60 + 400 * number, somebody(rng), steps))
+        replayed(write(tmp_path / f"{days[0]}.log", in_order(*made)), state, goal=goals)
+    thanks = streamgen.Client(state).ask("profiles", where="channel=email")["goals"][0]
+    assert (thanks["conversions"], thanks["sessions"]) == (20, 400)
+    said = command("compare", "2025-03-31..2025-04-02", "2025-04-02..2025-04-04", "--state", state).stdout
+    assert re.search(r"goal /out +unknown +20%", said)
+    assert "not recorded yet for 50%" in command("funnel", "/out", "--state", state).stderr
+
+
+def test_events_and_findings_leave_an_ignored_profile_out_too(tmp_path):
+    rng, state = random.Random(2), tmp_path / "state"
+    starts = [*range(0, 8 * DAY, 2400), *range(8 * DAY, 14 * DAY, 400)]
+    tools = [session(start, somebody(rng), rng.sample(TOOLS, 3)) for start in starts]
+    others = people(1, 14, 150, interests=STEADY[:1]), people(3, 14, 400, interests=STEADY[1:2])
+    replayed(write(tmp_path / "a.log", in_order(*others, *tools)), state)
+    client = streamgen.Client(state)
+    client.ignore(client.profiles()[0]["id"])
+    (rise,) = (event for event in client.events() if event["kind"] == "growing")
+    assert rise["evidence"]["before"] == pytest.approx(36 / 186, abs=0.01)
+    assert any("from 19% to 59%" in finding["text"] for finding in client.ask("profiles")["findings"])
+
+
+def test_the_page_that_a_form_leads_to_is_a_view(tmp_path):
+    rng, made = random.Random(2), []
+    for start in range(0, 2 * DAY, 900):
+        *browsed, order = session(start, client := somebody(rng), [ROSES[0], "/checkout", ORDER])
+        made.append(
+            [*browsed, order, view(order.time - START, "/thanks", client, agent=DESKTOP, referrer=order.referrer)]
+        )
+    result = streamgen.replay(write(tmp_path / "a.log", in_order(people(1, 2, 300), *made)))
+    assert result.page("/thanks")["sessions"] == len(made)

@@ -102,7 +102,7 @@ def test_periods_filters_and_comparisons_agree_with_the_commands(opened, demo):
     page.get_by_role("link", name="Remove device: mobile").click()
     expect(page.locator("#devices")).to_contain_text("desktop")
     page.fill("[name=from]", "2031-01-01")
-    expect(page.locator("main")).to_have_text("No session matches this choice.")
+    expect(page.locator("main")).to_contain_text("No session matches this choice.")
 
 
 def test_a_page_is_found_however_it_is_written(opened, demo):

@@ -112,3 +112,10 @@ def test_a_saved_state_is_served_with_the_daemons_guards(garden_state):
     assert (
         "alone" in command("report", "--state", garden_state, "--listen", "127.0.0.1:1", "--site", "a", code=2).stderr
     )
+
+
+def test_a_channel_that_is_clicked_narrows_those_that_were_typed(opened, garden_state):
+    with served(garden_state) as port:
+        page = opened(f"http://127.0.0.1:{port}/#where=channel%3Ddirect&where=channel%3Dreferral&channel=referral")
+        top = streamgen.Client(garden_state).ask("profiles", where="channel=referral")["pages"][0]
+        expect(page.locator("#busiest")).to_contain_text(f"{top['url']}{top['sessions']:,}")

@@ -137,3 +137,15 @@ def test_a_file_that_cannot_be_written_is_not_blamed_on_the_state(garden_log, tm
         eventually(lambda: len(client.status()["warnings"]) > 0)
         client.refit()
         assert all("/dev/full" in warning for warning in client.status()["warnings"])
+
+
+def test_a_log_whose_name_only_looks_like_a_rotated_one_is_read_and_an_empty_log_is_refused(garden_log, tmp_path):
+    log = shutil.copy(garden_log, tmp_path / "shop-20250313")
+    assert replayed(log, sessions=tmp_path / "shop")["lines"] == replayed(log)["lines"]
+    command("tail", empty := write(tmp_path / "a.log", []), "--sessions", empty, "--state", tmp_path / "state", code=2)
+
+
+def test_an_earlier_output_among_the_logs_is_written_again(garden_log, tmp_path):
+    shutil.copy(garden_log, tmp_path)
+    for _ in range(2):
+        command("replay", tmp_path, *(f"-o{tmp_path}/result.{kind}" for kind in ("json", "html")))

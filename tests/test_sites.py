@@ -6,6 +6,7 @@ import random
 import pytest
 
 import streamgen
+from replay_logs.formats import rendered
 from streamgen.sessions import frames
 from tests.scenes import DESKTOP, in_order, of_hosts, people, session, somebody
 from tests.support import STEADY, append, asked, command, daemon, eventually, has_read, replayed, totals, view, write
@@ -144,3 +145,16 @@ def test_a_past_with_no_host_goes_to_the_host_that_has_its_pages(is_among_them, 
     heir = {"site": "tools.co.uk", "sessions": 1200} if is_among_them else {"site": "default", "sessions": 600}
     assert replayed(tmp_path / "new.log", state)["sites"] == [LISTED[0], heir]
     assert streamgen.Client(state).status()["sites"] == [LISTED[0], heir]
+
+
+def test_a_running_daemons_past_goes_to_the_right_host_though_anothers_line_comes_first(tmp_path):
+    earlier = [r._replace(time=r.time - 2 * 86_400) for r in people(4, 2, 300, interests=STEADY[3:5])]
+    lines = of_hosts({host: SITES[host] for host in list(SITES)[:2]}).splitlines(keepends=True)
+    with daemon(log := write(tmp_path / "a.log", []), tmp_path / "state") as client:
+        read = 0
+        for part in (rendered(earlier, "common"), lines[0], b"".join(lines[1:])):
+            append(log, part)
+            has_read(client, read := read + part.count(b"\n"))
+        eventually(lambda: client.status()["sites"][1:] == [{"site": "tools.co.uk", "sessions": 1200}])
+        # The line that came before the home was known is cut off from the rest of its session.
+        assert client.status()["sites"][0]["sessions"] == pytest.approx(1800, abs=1)

@@ -153,7 +153,7 @@ def test_a_period_is_the_same_from_the_daemon_and_wrong_dates_are_explained(mont
     assert served["daemon"] and all(
         served[key] == saved[key] for key in ("span", "profiles", "history", "events", "urls")
     )
-    assert "no session" in command("profiles", "--since", "2030-01-01", "--state", state).stdout
+    assert "no stored session" in command("profiles", "--since", "2030-01-01", "--state", state).stdout
 
 
 def test_a_profile_and_its_membership_agree(month):

@@ -353,3 +353,36 @@ def test_the_commands_take_a_table_or_say_which_does(garden_log, tmp_path):
 def test_the_sample_table_is_what_the_generator_makes():
     sample = gzip.decompress((ROOT / "replay_logs/synthetic-garden-clicks.csv.gz").read_bytes())
     assert sample == as_csv(events(traffic(1, 9, 600)))
+
+
+def test_exports_that_overlap_count_once_in_one_command_too(clicks, wanted, tmp_path):
+    twice = pd.concat([clicks, clicks.iloc[:1]])  # a row that one file has twice is two views
+    twice.iloc[[*range(2 * len(clicks) // 3), -1]].to_csv(first := tmp_path / "a.csv", index=False)
+    replayed(tmp_path, state := tmp_path / "state" / "one")
+    clicks.iloc[len(clicks) // 3 :].to_csv(second := tmp_path / "b.csv", index=False)
+    assert totals(replayed([first, second], state)) == totals(replayed([first, second])) == totals(replayed(twice))
+
+
+def test_rows_that_come_too_late_for_their_sessions_are_told_of(clicks, tmp_path):
+    replayed(clicks.drop(clicks.index[:40:4]), tmp_path / "state")
+    assert any("sessions of 10 new rows" in text for text in replayed(clicks, tmp_path / "state")["warnings"])
+
+
+def test_a_table_of_nothing_but_the_goal_is_not_taken_for_views():
+    with pytest.raises(StreamgenError, match="only the goal purchase"):
+        replayed(pd.DataFrame(ROWS).assign(event="purchase"), goal="purchase")
+
+
+def test_ids_that_pandas_wrote_as_floats_are_the_same_ids(clicks, tmp_path):
+    numbers = clicks["user_id"].astype("category").cat.codes + 1000
+    frame = clicks.assign(user_id=numbers.where(numbers % 2 == 0, -1), session_id=numbers)
+    frame.astype({"user_id": float}).to_csv(tmp_path / "a.csv", index=False)
+    assert found(tmp_path / "a.csv") == found(frame) == found(frame.to_dict())
+
+
+def test_outputs_among_tables_neither_replace_one_nor_stop_the_next_replay(clicks, tmp_path):
+    (folder := tmp_path / "exports").mkdir()
+    clicks.to_csv(table := folder / "a.csv", index=False)
+    assert "among the files to read" in command("replay", folder, "-o", table, code=2).stderr
+    before = replayed(folder, tmp_path / "state", sessions=folder / "s.jsonl")
+    assert totals(replayed(list(folder.iterdir()), tmp_path / "state")) == totals(before)

@@ -13,7 +13,7 @@ from streamgen.cli.tuning import tune_for_reading
 from streamgen.queries.answers import why_no_profiles
 from streamgen.report import answers_view, files, profiles_view
 from streamgen.settings import Settings
-from streamgen.sources.discovery import refuse_to_overwrite
+from streamgen.sources.outputs import refuse_to_overwrite
 from streamgen.state.saved import SavedState
 
 
@@ -25,8 +25,7 @@ def _refuse_tables(logs: list[str], settings: Settings, command: str) -> None:
 
 def _check_output(output: str, types: tuple[str, ...], logs: tuple[str, ...]) -> None:
     files.check_target(output, types)
-    if not output.lower().endswith(".html"):  # a shell's glob may name the last report, which is no log
-        refuse_to_overwrite(logs, output, "-o")
+    refuse_to_overwrite(logs, output, "-o")
 
 
 def _settings_in(state: Path) -> Settings:

@@ -60,7 +60,9 @@ def setting_options(*names: str) -> Callable[[Command], Command]:
 def given_settings(options: dict[str, Any]) -> dict[str, object]:
     """Those from the file and the flags. What is not given stays as the state remembers it."""
     config = options.pop("config")
-    return (read_config(config) if config else {}) | {k: v for k, v in options.items() if v not in (None, ())}
+    given = (read_config(config) if config else {}) | {k: v for k, v in options.items() if v not in (None, ())}
+    Settings().changed(given)  # or a key such as `site` would be passed on as the argument of that name
+    return given
 
 
 def print_json(rows: Sequence[object]) -> None:

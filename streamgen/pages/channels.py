@@ -19,24 +19,32 @@ _BRANDS = {
     "paid": "googleadservices doubleclick googlesyndication taboola outbrain criteo",
 }
 _BY_BRAND = {brand: channel for channel, brands in _BRANDS.items() for brand in brands.split()}
-# A host, or any host below it. Those that begin with `com.` or `org.` are Android apps.
+# A host, or any host below it. Those that are written backwards, as `com.slack` is, are Android apps.
 _HOSTS = {
-    ("search", "google"): "com.google.android.googlequicksearchbox",
+    ("search", "google"): "com.google.android.googlequicksearchbox syndicatedsearch.goog",
+    ("search", "360 search"): "so.com",
     ("search", "brave"): "search.brave.com",
     ("search", "yandex"): "ya.ru",
     ("social", "x"): "t.co x.com twitter.com com.twitter.android",
     ("social", "facebook"): "fb.me fb.com messenger.com com.facebook.katana",
     ("social", "linkedin"): "lnkd.in com.linkedin.android",
     ("social", "reddit"): "redd.it com.reddit.frontpage",
-    ("social", "youtube"): "youtu.be",
+    ("social", "youtube"): "youtu.be com.google.android.youtube",
+    ("social", "pinterest"): "pin.it com.pinterest",
+    ("social", "instagram"): "com.instagram.android",
+    ("social", "ask.fm"): "ask.fm",
     ("social", "telegram"): "t.me org.telegram.messenger",
     ("social", "slack"): "slack.com com.slack",
     ("social", "hacker news"): "news.ycombinator.com",
     ("social", "lobsters"): "lobste.rs",
     ("email", "gmail"): "mail.google.com com.google.android.gm",
-    ("email", "outlook"): "outlook.live.com outlook.office.com outlook.office365.com mail.live.com",
+    ("email", "outlook"): "outlook.live.com outlook.office.com outlook.office365.com mail.live.com"
+    " outlook.cloud.microsoft safelinks.protection.outlook.com",
+    ("email", "mail.ru"): "e.mail.ru",
+    ("email", "gmx"): "deref-gmx.net deref-gmx.com",
     ("assistant", "chatgpt"): "chat.openai.com",
     ("assistant", "claude"): "claude.ai",
+    ("assistant", "perplexity"): "ai.perplexity.app.android",
     ("assistant", "gemini"): "gemini.google.com bard.google.com notebooklm.google.com",
     ("assistant", "copilot"): "copilot.microsoft.com copilot.cloud.microsoft copilot.com",
     ("assistant", "mistral"): "chat.mistral.ai",
@@ -46,15 +54,17 @@ _HOSTS = {
     ("assistant", "you.com"): "you.com",
 }
 _BY_HOST = {host: origin for origin, hosts in _HOSTS.items() for host in hosts.split()}
-_BY_NAME = _BY_BRAND | {name: channel for channel, name in _HOSTS} | {"fb": "social", "ig": "social"}
+_BY_NAME = _BY_BRAND | {name: channel for channel, name in _HOSTS}
+_OTHER_NAMES = {"fb": "facebook", "ig": "instagram", "twitter": "x", "openai": "chatgpt"}  # in tags
 _SEARCH_FRONT = re.compile(r"(?:(?:\w{1,2}|www\d*|images|encrypted|html|lite)\.)*|(?:.*\.)?search\.(?:.*\.)?")
 _WEBMAIL = re.compile(r"(?:.*\.)?(?:web|e)?mail\d*\.(?:.*\.)?")
 # The media that Google Analytics' default channels take for each.
 _MEDIA = {
-    "paid": re.compile(r".*cp[acmv].*|ppc|sem|paid.*|retargeting|display|banner|ads?"),
+    "paid": re.compile(r".*cp[acmv].*|ppc|sem|paid.*|retargeting|display|banner|ads?|pmax|performance.?max"),
     "email": re.compile(r"e[-_ ]?mail.*|newsletter"),
     "social": re.compile(r"social.*|sm"),
     "search": re.compile(r"organic"),
+    "referral": re.compile(r"affiliates?"),
 }
 
 
@@ -79,6 +89,10 @@ def _referred_by(host: str) -> Origin:
     return Origin("search" if below == "search." else "referral", host)
 
 
+def usual_name(source: str) -> str:
+    return _OTHER_NAMES.get(source, source)
+
+
 @lru_cache(maxsize=20_000)
 def origin_of(host: str, tag_name: str) -> Origin:
     referred = _referred_by(host) if host else Origin("direct")
@@ -86,12 +100,15 @@ def origin_of(host: str, tag_name: str) -> Origin:
         return referred
     tag = Tag.named(tag_name)
     clicked = Origin(*CLICK_IDS.get(tag.click_id, ("", "")))
-    named = Origin(_BY_NAME.get(tag.source, ""), tag.source)
+    source = usual_name(tag.source)
+    named = Origin(_BY_NAME.get(source, ""), source)
     if "." in tag.source:  # as ChatGPT marks its links
         named = _referred_by(tag.source.removeprefix("www."))
     if clicked.channel == "paid":
         return Origin("paid", named.source or clicked.source, tag.campaign)
     by_medium = next((channel for channel, media in _MEDIA.items() if media.fullmatch(tag.medium)), "")
+    if by_medium == "search" and named.channel:  # `organic` is also said of unpaid posts
+        by_medium = named.channel
     by_source = "email" if _MEDIA["email"].fullmatch(tag.source) else named.channel
     by_referrer = referred.channel if host else ""
     channel = by_medium or by_source or by_referrer or clicked.channel or "referral"

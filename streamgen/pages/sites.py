@@ -63,6 +63,7 @@ def host_of_file(path: str, settings: Settings) -> str:
     """That a setting gives to the lines of this file, or nothing."""
     for rule in settings.site_of_file:
         host, _, pattern = rule.partition("=")
+        pattern = pattern.removeprefix("./")
         if fnmatchcase(path, pattern) or fnmatchcase(path, "*/" + pattern):
             return host_name(host)
     return ""

@@ -25,6 +25,7 @@ AGENT_ROBOT, AGENT_ID, AGENT_TRAITS, AGENT_IS_IGNORED = range(4)  # a declared r
 TARGET_COLUMNS, REFERRER_COLUMNS, AGENT_COLUMNS = 7, 4, 4
 
 _RECENT_VISITORS = 1024
+_OF_ACTIONS = flags.REACHES_GOAL | flags.REDIRECTS
 _TARGET_BYTES, _ADDRESS_BYTES = 8 * TARGET_COLUMNS, 32
 _NO_CONTENT, _PARTIAL, _NOT_MODIFIED = 204, 206, 304
 _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.time, Hits.due, Hits.flags))
@@ -254,7 +255,7 @@ def gather(
         elif outcome == hits.STATUS and page and traits & flags.HAS_AGENT and _may_be_named(code, traits):
             leads_to, signals = page, signals | flags.HAS_FAILED  # its error page will be a referrer, but is no view
         if len(actions) and actions[row] and not traits & flags.IS_PREFETCH:
-            name, leads_to, signals = actions[row], 0, signals | flags.IS_ACTION | traits & flags.REACHES_GOAL
+            name, leads_to, signals = actions[row], 0, signals | flags.IS_ACTION | traits & _OF_ACTIONS
         is_signal = not name and not leads_to
         if is_signal:
             signals &= flags.OF_SESSIONS

@@ -16,7 +16,7 @@ from streamgen.parsing.judging import Address, TargetJudge, address_of
 from streamgen.parsing.lines import Lines
 from streamgen.records import flags, hits
 
-_LINES_CHECKED = 200
+_LINES_CHECKED, _LINES_OF_A_PAST = 200, 500
 _FEWEST_TO_TELL, _LEAST_KNOWN = 20, 0.1  # page requests; and the part of them that an heir has for known pages
 
 
@@ -27,30 +27,42 @@ def addresses_in(lines: Lines, rows: Array) -> list[Address]:
     return list(map(address_of, hosts, targets, lines.texts(rows, fields.QUERY), in_target))
 
 
-def home_of(lines: Lines, judge: TargetJudge, known_pages: frozenset[str]) -> str:
-    """The host that answers most, or nothing if the lines name none.
+class HomeFinder:
+    """The home is the host that answers most.
 
-    The home inherits what was learned while no line named a host. So if pages are known, they decide.
+    But it inherits what was learned while no line named a host. So where there is such a past, its pages decide.
     """
-    rows = np.arange(0, len(lines), max(len(lines) // _LINES_CHECKED, 1))
-    rows = rows[(lines.outcomes[rows] == hits.VIEW) & (lines.values[values.CODE, rows] < 400)]
-    in_target = lines.values[values.QUIRKS, rows] & fields.HOST_IN_TARGET != 0
-    if not lines.host and not in_target.any() and not lines.has_field(rows, fields.HOST):
-        return _commonest(_hosts_of_assets(lines, rows, judge))
-    asked = [address for address in addresses_in(lines, rows) if address.host and judge.wants(address.host)]
-    heir = _heir(asked, judge, known_pages) if known_pages else ""
-    return heir or _commonest(address.host for address in asked)
 
+    def __init__(self, pages_at_home: frozenset[str]) -> None:
+        self._known_pages = pages_at_home
+        self._lines_without_hosts = 0
+        self._strangers = 0  # requests for pages that are not known
 
-def _heir(asked: list[Address], judge: TargetJudge, known_pages: frozenset[str]) -> str:
-    """The host that has the known pages. If none has, they stay a site of their own. Nothing if that is unsure."""
-    pages = [(address.host, judge.judge(Address("", address.path, address.query)).page) for address in asked]
-    pages = [(host, page) for host, page in pages if page not in ("", "/")]
-    hosts_of_known = [host for host, page in pages if page in known_pages]
-    heir = _commonest(hosts_of_known)
-    if hosts_of_known.count(heir) > _LEAST_KNOWN * sum(host == heir for host, _ in pages):
-        return heir
-    return UNNAMED_SITE if len(pages) >= _FEWEST_TO_TELL else ""
+    def in_lines(self, lines: Lines, judge: TargetJudge, pages_so_far: Iterable[str]) -> str:
+        """Nothing if they do not show it."""
+        rows = np.arange(0, len(lines), max(len(lines) // _LINES_CHECKED, 1))
+        rows = rows[(lines.outcomes[rows] == hits.VIEW) & (lines.values[values.CODE, rows] < 400)]
+        in_target = lines.values[values.QUIRKS, rows] & fields.HOST_IN_TARGET != 0
+        if not lines.host and not in_target.any() and not lines.has_field(rows, fields.HOST):
+            self._lines_without_hosts += len(lines)
+            return _commonest(_hosts_of_assets(lines, rows, judge))
+        if self._lines_without_hosts >= _LINES_OF_A_PAST:
+            self._known_pages, self._lines_without_hosts = self._known_pages.union(pages_so_far), 0
+        return self.among(addresses_in(lines, rows), judge)
+
+    def among(self, asked: Iterable[Address], judge: TargetJudge) -> str:
+        """If no host has the known pages, they stay a site of their own. Nothing while that is unsure."""
+        asked = [address for address in asked if address.host and judge.wants(address.host)]
+        if not self._known_pages:
+            return _commonest(address.host for address in asked)
+        pages = [(address.host, judge.judge(Address("", address.path, address.query)).page) for address in asked]
+        pages = [(host, page) for host, page in pages if page not in ("", "/")]
+        hosts_of_known = [host for host, page in pages if page in self._known_pages]
+        heir = _commonest(hosts_of_known)
+        if hosts_of_known.count(heir) > _LEAST_KNOWN * sum(host == heir for host, _ in pages):
+            return heir
+        self._strangers += len(pages)
+        return UNNAMED_SITE if self._strangers >= _FEWEST_TO_TELL else ""
 
 
 def _hosts_of_assets(lines: Lines, rows: Array, judge: TargetJudge) -> Iterable[str]:

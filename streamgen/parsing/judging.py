@@ -17,6 +17,7 @@ from streamgen.settings import Settings
 
 _TARGETS_REMEMBERED = 50_000  # a page is soon a referrer too
 _HOSTS_REMEMBERED = 2000
+_REDIRECTS = (" 301", " 302", " 303")
 _NUMBER = re.compile(r"\d\d+")
 _SITE = re.compile(r"[^:]*:..[/\\]*[^/?]*")  # a scheme and a host
 _PAGE_DESTINATIONS = ("", "document", "empty")  # a script's fetch may be a navigation, as with Turbo
@@ -132,11 +133,12 @@ class TargetJudge:
             return ""
         page = self._namer.page(address.host, address.path, address.query)
         name = f"{method} {page} {status}"
-        is_goal = (self._goals and self._goals.match(page)) or self.action_signals(name)
+        is_goal = (self._goals and self._goals.match(page)) or self.action_signals(name) & flags.REACHES_GOAL
         return name if is_goal or not self._is_left_out(page) else ""
 
     def action_signals(self, name: str) -> int:
-        return flags.REACHES_GOAL * any(goal.takes_action(name, matches) for goal, matches in self._action_goals)
+        is_goal = any(goal.takes_action(name, matches) for goal, matches in self._action_goals)
+        return flags.REACHES_GOAL * is_goal | flags.REDIRECTS * name.endswith(_REDIRECTS)
 
     def _is_left_out(self, page: str) -> bool:
         return bool((self._include and not self._include.match(page)) or (self._exclude and self._exclude.match(page)))

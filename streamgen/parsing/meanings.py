@@ -16,7 +16,7 @@ from streamgen.parsing import clients, fields, gathering, values
 from streamgen.parsing.addresses import network_table
 from streamgen.parsing.agents import agent_id, agent_traits, is_declared_robot, robot_agent
 from streamgen.parsing.gathering import Judged
-from streamgen.parsing.hosts import addresses_in, home_of
+from streamgen.parsing.hosts import HomeFinder, addresses_in
 from streamgen.parsing.judgements import Judgements
 from streamgen.parsing.judging import TargetJudge, header_signals, referrer_traits
 from streamgen.parsing.lines import Lines
@@ -61,7 +61,7 @@ def _by_visitor(judgements: Judgements, lines: Lines, judge: Callable[[Array], I
 class Interpreter:
     def __init__(self, settings: Settings, *, keep_clients: bool) -> None:
         self.settings, self._keep_clients = settings, keep_clients
-        self._judge = TargetJudge(settings)
+        self._judge, self._home_finder = TargetJudge(settings), HomeFinder(settings.pages_at_home)
         since = settings.moment(settings.since) if settings.since else NO_TIME
         self._period = np.array([since, settings.moment(settings.until) if settings.until else END_OF_TIME])
         self._ignored_clients = network_table(settings.ignore_client)
@@ -118,7 +118,7 @@ class Interpreter:
         return identity
 
     def _choose_home(self, lines: Lines) -> bool:
-        self.settings = self.settings.at_home(home_of(lines, self._judge, self.settings.pages_at_home))
+        self.settings = self.settings.at_home(self._home_finder.in_lines(lines, self._judge, self.names.values()))
         self._judge = TargetJudge(self.settings)
         return bool(self.settings.home)
 

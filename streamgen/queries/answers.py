@@ -50,7 +50,8 @@ def why_no_profiles(result: Json) -> str:
     if result["model"] and result.get("span"):
         return "No finer profiles: these sessions read alike, or too few of them saw several pages."
     if result["model"]:
-        return "No profiles: the state has no session by a person in that period, or none that meets the conditions."
+        ignored = " The ignored profiles are left out." if result.get("ignored") else ""
+        return f"No profiles: no stored session by a person is in that period and meets the conditions.{ignored}"
     if not lines["read"]:
         return "No profiles: there are no lines to read; the log is empty."
     if not lines["pages"] and "filter" in lines["skipped"]:

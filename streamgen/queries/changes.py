@@ -8,6 +8,7 @@ next change, and the search goes on from its start.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from streamgen.arrays import Array
@@ -25,6 +26,7 @@ _DAYS_JUST_BEFORE = 3
 _ABSENT = 0.02  # a share that sessions straying from other interests can make up
 _PRESENT = 0.03  # and one that they cannot
 _FEWEST_MEMBERS = 15
+_OUTDATED = 0.1  # of a share that was told; fits move it by less
 _GONE_FOR, _GONE_FOR_SESSIONS = 3 * DAY, 500
 _LEVEL_DAYS, _LEVEL_SESSIONS = 28, 2000  # the level is taken over the longer of these
 _HOURS_TO_NOTICE = np.array([1, 2, 3, 4, 6, 9, 12, 18, 24, 36, 48, 72, 120, 168, 336, 672, 1344, 2688])
@@ -55,6 +57,14 @@ class _Search:
         rows = (days >= 1) & (since >= self._noticed)
         columns = until.shape[1]
         return _Candidates((since - days * DAY)[rows].repeat(columns), since[rows].repeat(columns), until[rows].ravel())
+
+    def shares_of(self, event: Event) -> tuple[float, float]:
+        """Before and after, as today's labels have them."""
+        found = self._candidates(np.array([event.since]), np.array([[event.noticed + HOUR - 1]]))
+        level, now = self._line.during(found.level_since, found.since), self._line.during(found.since, found.until)
+        if not (level.everyone.any() and now.everyone.any()):
+            return event.before, event.after
+        return float(level.share.part[0]), float(now.share.part[0])
 
     def sudden_rise(self) -> Event | None:
         since = self._line.busy_hours
@@ -168,6 +178,13 @@ def changes_of(line: Line, key: str) -> Iterator[Event]:
             return
         yield (event := min(found, key=lambda event: event.noticed))
         began, noticed = event.since, max(event.noticed - HOUR, event.since + HOUR)
+
+
+def restated(event: Event, line: Line, began: int) -> Event:
+    """With new figures if its own no longer hold, as after `ignore` or `merge`. The change before it `began` then."""
+    before, after = _Search(line, event.profile, began, began).shares_of(event)
+    holds = np.allclose([before, after], [event.before, event.after], rtol=_OUTDATED, atol=_ABSENT / 2)
+    return event if holds else msgspec.structs.replace(event, before=before, after=after)
 
 
 def is_from_absence(event: Event) -> bool:

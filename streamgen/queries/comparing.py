@@ -90,9 +90,10 @@ class Comparer:
         compared = []
         for goal in goals:
             before, after = map(goal.share, self._sides)
+            counts = [goal.conversion(side) for side in self._sides]
             compared.append(
                 {"url": goal.text, **self._row(before, after, len(goals))}
-                | {"conversions": [goal.conversion(side)["conversions"] for side in self._sides]}
+                | {key: [own[key] for own in counts] for key in ("sessions", "conversions")}
             )
         return compared
 

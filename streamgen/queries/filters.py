@@ -12,7 +12,7 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.errors import UsageError
 from streamgen.model.estimation import NOISE
-from streamgen.pages.channels import CHANNELS, origin_of
+from streamgen.pages.channels import CHANNELS, origin_of, usual_name
 from streamgen.pages.naming import host_name, split_target
 from streamgen.pages.steps import Step
 from streamgen.profiles.hiding import OTHER
@@ -97,6 +97,8 @@ def _matching(key: str, value: str, selected: Selected) -> Array:
     if value == OTHER:
         return selected.shown_segments[key].matching(OTHER.__eq__)
     forms = {value, unquote_plus(value)}  # it may be copied from a URL
+    if key == "source":
+        forms.add(usual_name(value))
     if key == "source" and (host := host_name(split_target(value)[0] or value)):
         forms.add(origin_of(host.removeprefix("www."), "").source)  # www.google.de is google
     return selected.segments[key].matching(

@@ -24,7 +24,7 @@ _MARKED_RATE = 2.0  # times, between two conversion rates
 _MARKED_CHANGE = 1.5  # times, between a share and what it was
 _RECENT, _SHORTEST_CHANGE, _JUST_BEFORE = 30 * DAY, DAY, 7 * DAY
 _CHANNELS = {
-    "direct": "come with no referrer",
+    "direct": "come with no referrer from another site",
     "search": "come from search",
     "paid": "are paid clicks",
     "social": "come from social media",

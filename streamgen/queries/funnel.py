@@ -4,10 +4,11 @@ import numpy as np
 
 from streamgen.arrays import Array, owners_of
 from streamgen.pages.steps import Step
+from streamgen.queries.goals import Goal
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.records.hits import END_OF_TIME, NO_TIME
-from streamgen.text import SHARE_DIGITS
+from streamgen.text import SHARE_DIGITS, percent, printable
 
 
 def _progress(selected: Selected, steps: list[Step]) -> list[Array]:
@@ -27,6 +28,16 @@ def _progress(selected: Selected, steps: list[Step]) -> list[Array]:
         reached_at, last_used[earlier, everyone] = times[earlier, everyone], positions[earlier, everyone]
         progress.append(reached_at != END_OF_TIME)
     return progress
+
+
+def unrecorded(selected: Selected, texts: tuple[str, ...]) -> list[str]:
+    """Warnings of the steps that some of the sessions cannot show."""
+    parts = {text: selected.share(~Goal(text, selected).watched) for text in texts} if len(selected) else {}
+    return [
+        f"The step {printable(text)} was not recorded yet for {percent(part)} of these sessions. Give a later --since."
+        for text, part in parts.items()
+        if part
+    ]
 
 
 def funnel(selected: Selected, texts: tuple[str, ...]) -> Json:

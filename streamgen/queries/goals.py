@@ -21,9 +21,11 @@ class Goal:
         self.text, self._weights, self.reached = text, selected.weights, selected.reaching(step)
         if step.takes_views:
             # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
-            is_earlier = sessions.ends <= selected.snapshot.goals_since.get(text, NO_TIME)
-            was_always_stored = self.reached[is_earlier].any()
-            self.watched = ~is_earlier | was_always_stored
+            since, whole = selected.snapshot.goals_since.get(text, NO_TIME), selected.whole
+            self.watched = sessions.ends > since
+            if not self.watched.all():
+                was_always_stored = whole.reaching(step)[whole.sessions.ends <= since].any()
+                self.watched |= was_always_stored
         else:
             self.watched = ~sessions.having(HAS_NO_ACTIONS)
 
@@ -41,7 +43,7 @@ class Goal:
 
 def goal_texts(settings: Settings, more: tuple[str, ...]) -> list[str]:
     """Those of the question first, then the state's."""
-    return list(dict.fromkeys([*more, *settings.goal]))
+    return list(dict.fromkeys(filter(None, [*more, *settings.goal])))
 
 
 def goals_of(selected: Selected, more: tuple[str, ...]) -> list[Goal]:

@@ -11,7 +11,7 @@ from streamgen.queries import requests
 from streamgen.queries.comparing import Comparer
 from streamgen.queries.exploring import explored
 from streamgen.queries.filters import Condition, filtered, label_of, period_of
-from streamgen.queries.funnel import funnel
+from streamgen.queries.funnel import funnel, unrecorded
 from streamgen.queries.goals import goal_texts, goals_of
 from streamgen.queries.overview import Overview, earlier, span_of
 from streamgen.queries.page import page
@@ -86,7 +86,8 @@ class _Answerer:
             before = [filtered(part, question.where) for part in earlier(self._snapshot, period)]
             return explored([selected, *before], Period(), period, question)
         if isinstance(question, requests.Funnel):
-            return about | funnel(selected, question.step)
+            losses = [*selected.losses, *unrecorded(selected, question.step)]
+            return about | funnel(selected, question.step) | {"losses": losses}
         if isinstance(question, requests.PageQuestion):
             return about | page(selected, question.url, goals_of(selected, question.goal))
         if name == "robots":

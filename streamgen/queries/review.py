@@ -5,7 +5,7 @@ from functools import cache
 import msgspec
 
 from streamgen.profiles.events import Event, EventLog
-from streamgen.queries.changes import WEEK, changes_of, is_from_absence, still_holds
+from streamgen.queries.changes import WEEK, changes_of, is_from_absence, restated, still_holds
 from streamgen.queries.selected import Selected
 from streamgen.queries.timeline import Timeline
 from streamgen.site.snapshot import USUAL_PERIOD, Snapshot
@@ -24,13 +24,19 @@ def reviewed(parts: list[Selected]) -> EventLog:
     timeline = Timeline(parts)
     line = cache(lambda key: timeline.line(ids.index(key)))
 
-    def stands(event: Event) -> bool:
+    told, new, began = list[Event](), list[Event](), dict[str, int]()  # each profile's last change
+    for event in log.events:
         # Old days are thinned, and would lose the evidence that they once had.
-        is_settled = event.is_final or event.kind in _RESTRUCTURINGS or event.noticed < timeline.now - USUAL_PERIOD
+        if event.is_final or event.kind in _RESTRUCTURINGS or event.noticed < timeline.now - USUAL_PERIOD:
+            told.append(event)
         # A profile that has left its sessions to others has no line in the history, and they get its events.
-        return is_settled or (event.profile in ids and still_holds(event, line(event.profile)))
+        elif event.profile in ids and still_holds(event, line(event.profile)):
+            told.append(restated(event, line(event.profile), began.get(event.profile, timeline.start)))
+        else:
+            continue
+        if event.kind not in _RESTRUCTURINGS:
+            began[event.profile] = event.since
 
-    told, new = list(filter(stands, log.events)), list[Event]()
     # A profile that was found only lately may have had its rise some days ago.
     earliest = max(log.reviewed_to - WEEK, log.closed_before)
     for key in (key for key in ids if key not in snapshot.choices.merged and key in snapshot.profiles.identities):

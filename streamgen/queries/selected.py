@@ -19,6 +19,8 @@ from streamgen.statistics import sampling_interval
 from streamgen.store.selection import SESSIONS_READ, Selection
 from streamgen.text import SHARE_DIGITS
 
+_UNSEEN = 3  # the rule of three: with none in a sample, 95% of the time fewer were to be expected in it
+
 
 class Selected(SessionTable):
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
@@ -27,6 +29,12 @@ class Selected(SessionTable):
         self.ids, self.labels = self.classifier.ids, self.classifier.labels(self.written)
         self.ignored = dict.fromkeys(sorted(snapshot.choices.ignored), 0)  # the sessions that each has left out
         self.is_filtered = False
+        self._taken_from: Selected | None = None
+
+    @property
+    def whole(self) -> "Selected":
+        """All the sessions that were read, of which these may be a part."""
+        return self if self._taken_from is None else self._taken_from
 
     @classmethod
     def during(cls, snapshot: Snapshot, period: Period, budget: int = SESSIONS_READ) -> "Selected":
@@ -41,6 +49,7 @@ class Selected(SessionTable):
     def take(self, rows: Array) -> Self:
         part = super().take(rows)
         part.weights, part.labels = self.weights[rows], self.labels[rows]
+        part._taken_from = self.whole
         return part
 
     @property
@@ -84,10 +93,11 @@ class Selected(SessionTable):
         """How many sessions, with the interval that the store's sampling leaves. If it has them all, that is none."""
         total, sessions = float(self.weights.sum()), round(float(self.weights @ chosen))
         low, high = sampling_interval(chosen, self.weights, digits=9)
+        found, left_out = int(np.count_nonzero(chosen)), total / max(len(self), 1) - 1  # for each that was kept
         return {
             "sessions": sessions,
-            "low": min(round(low * total), sessions),
-            "high": max(round(high * total), sessions),
+            "low": min(max(round(low * total), found), sessions),
+            "high": max(round(high * total), sessions) if found else max(round(_UNSEEN * left_out), 0),
         }
 
     def by_profile(self, chosen: Array) -> Array:

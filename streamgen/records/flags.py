@@ -45,6 +45,7 @@ IS_GUESS = 1 << 38  # that it is the data of the page that it leads to
 HAS_FAILED = 1 << 39  # the page that it leads to was answered with an error
 IS_EMBEDDED = 1 << 40  # the headers say that it is a frame, an asset or data
 HOST_IS_LOGGED = 1 << 41
+REDIRECTS = 1 << 42  # of an action: its answer sent the browser on to another page
 SPELLING_SHIFT, SPELLINGS = 48, 255  # a number from 1 up for the way that its path was written, such as /a/ for /a
 SPELLING_SLOTS = 1 << 16  # in the table of how pages were last written
 OF_SESSIONS = (IS_ANNOUNCED - 1) & ~IS_ACTION

@@ -21,6 +21,12 @@ def _show_span(answer: Json) -> None:
     say("", f"Of {wording.span_words(span)}." if span else "There is no session by a person that fits the question.")
 
 
+def _compared_shares(row: Json) -> list[str]:
+    """A goal's row says of how many sessions its rates are. That is none where the goal was not recorded yet."""
+    sessions = row["sessions"] if "conversions" in row else (True, True)
+    return [percent(row[side]) if own else "unknown" for side, own in zip(("before", "after"), sessions, strict=True)]
+
+
 def show_comparison(answer: Json) -> None:
     say(f"Before: {wording.span_words(answer['before'])}.", f"After: {wording.span_words(answer['after'])}.", "")
     changed_pages = [(f"page {row['url']}", row) for row in answer["pages"] if row["significant"]]
@@ -32,10 +38,7 @@ def show_comparison(answer: Json) -> None:
     ]
     goals = [(f"goal {row['url']}", row) for row in answer["goals"]]
     if shown := [*goals, *(pair for pair in rows if pair[1]["significant"])]:
-        cells = (
-            [name, percent(row["before"]), percent(row["after"]), "yes" if row["significant"] else "no"]
-            for name, row in shown
-        )
+        cells = ([name, *_compared_shares(row), "yes" if row["significant"] else "no"] for name, row in shown)
         table(["share of sessions", ">before", ">after", ">beyond chance"], cells)
         say("")
     if len(changed_pages) > _SHOWN:
@@ -70,7 +73,10 @@ def _step_cells(counts: list[int]) -> list[str]:
 
 def show_page(answer: Json) -> None:
     if not answer["sessions"]:
-        say(f"No session saw {answer['url']}.")
+        in_the_sample = (
+            " in the sample" if answer["span"] and answer["span"]["sampled"] < answer["span"]["sessions"] else ""
+        )
+        say(f"No session{in_the_sample} saw {answer['url']}.")
         _show_span(answer)
         return
     noun = "session" if answer["sessions"] == 1 else "sessions"

@@ -68,6 +68,8 @@ def rate_cells(goal: Json) -> list[str]:
 
 
 def goal_sentence(goal: Json) -> str:
+    if not goal["sessions"]:
+        return f"Goal {goal['url']}: it was not recorded for these sessions."
     rate, interval = rate_cells(goal)
     return f"Goal {goal['url']}: {goal['conversions']:,} of {goal['sessions']:,} sessions, {rate} ({interval})."
 

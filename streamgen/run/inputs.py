@@ -16,6 +16,7 @@ from streamgen.run.logs import Logs, Progress, Timed, ahead, told_once, unreadab
 from streamgen.settings import Settings
 from streamgen.sources.discovery import anchored, logs_named
 from streamgen.sources.identity import Marks
+from streamgen.sources.outputs import is_session_file
 from streamgen.sources.reading import open_raw
 from streamgen.tables.layout import Layout, layout_of
 from streamgen.tables.roles import chosen_columns
@@ -64,6 +65,7 @@ class Inputs:
         self.tables: list[Table] = []
         self.head_start: HeadStart | None = None
         self._passed_over: list[str] = []
+        self._sessions = settings.sessions
         self._chosen = [name for names in chosen_columns(settings.column).values() for name in names]
         is_one = isinstance(given, str | os.PathLike | dict) or _is_frame(given) or not isinstance(given, Iterable)
         items = [given] if is_one else list(given)
@@ -108,6 +110,8 @@ class Inputs:
         from streamgen.tables.reading import File
 
         for name in logs_named(self.names):
+            if is_session_file(name, self._sessions):
+                continue
             if layout := None if _is_stream(name) else layout_of(name, self._chosen):
                 self.tables.append(File(name, layout))
             elif os.path.isfile(name) and not os.path.getsize(name):

@@ -46,7 +46,8 @@ def _items_of(session: object) -> Iterable[object]:
 
 
 def pages_in(session: Session) -> list[str]:
-    return ["/" + str(item).removeprefix("/") for item in _items_of(session)]
+    items = (int(item) if isinstance(item, float) and item.is_integer() else item for item in _items_of(session))
+    return ["/" + str(item).removeprefix("/") for item in items]
 
 
 class ListLearner:

@@ -10,11 +10,12 @@ from itertools import chain
 from streamgen.errors import StreamgenError
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
-from streamgen.sources.discovery import is_own_output, logs_named
+from streamgen.sources.discovery import logs_named
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import MAX_MARKS, Known, Mark, Marks
 from streamgen.sources.merging import merged
 from streamgen.sources.ordering import PartFinder
+from streamgen.sources.outputs import is_session_file
 from streamgen.sources.overlaps import Counted, overlaps, overlaps_of_cut_files
 from streamgen.sources.parts import Opener, Part
 from streamgen.sources.reading import RewrittenError
@@ -123,7 +124,7 @@ class Logs:
         make_feed: Callable[..., Feed] = Feed,
     ) -> None:
         names, self._make_feed = list(names), make_feed
-        files = [name for name in logs_named(names) if not is_own_output(name, parser.settings.sessions)]
+        files = [name for name in logs_named(names) if not is_session_file(name, parser.settings.sessions)]
         self._marks, self._parser, self._secret, self._resumable = marks, parser, secret, resumable
         self._revisit = Revisit(names, files if resumable else [], marks, secret)
         self._files = files + self._revisit.rotated

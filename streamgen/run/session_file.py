@@ -19,12 +19,10 @@ from typing import Any, BinaryIO
 import msgspec
 
 from streamgen.errors import StreamgenError
-from streamgen.sources.discovery import expand, refuse_to_overwrite
 from streamgen.state.checkpoint import privately
 
 RECEIPT = "state.receipt"
 _BLOCK = 1 << 20
-_ROW_START = b'{"start":'
 
 
 class Position(msgspec.Struct):
@@ -82,15 +80,6 @@ class _Receipt(msgspec.Struct):
 
 def unwritable(path: str, error: OSError) -> StreamgenError:
     return StreamgenError(f"Cannot write sessions to {path}: {error.strerror}.")
-
-
-def refuse_a_log(target: object, logs: Iterable[str]) -> None:
-    """A shell's glob may name the sessions file among the logs, and that does no harm. But it must not be a log."""
-    if target and os.path.isfile(path := str(target)):
-        with suppress(OSError), open(path, "rb") as existing:  # whoever opens it next will say so
-            if existing.read(len(_ROW_START)) not in (b"", _ROW_START):
-                files = (file for name in logs if "://" not in name for file in expand(name))
-                refuse_to_overwrite(files, path, "--sessions")
 
 
 class SessionFile:

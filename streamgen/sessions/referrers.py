@@ -90,7 +90,8 @@ def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> 
     together = 1
     for earlier in range(row - 1, max(first, row - _LOOK_BACK) - 1, -1):
         gap, other = time - hits[earlier, _TIME], page_of(hits, earlier)
-        if hits[earlier, _REFERRER] == referrer:
+        # The page that a form leads to comes at once and has the form's referrer, and yet it was clicked for.
+        if hits[earlier, _REFERRER] == referrer and not hits[earlier, _FLAGS] & flags.REDIRECTS:
             if other == page:
                 marks[row] |= AUTOMATIC
             elif gap <= _AT_ONCE:

@@ -5,10 +5,9 @@ import os
 import re
 from collections.abc import Iterable
 
-from streamgen.errors import StreamgenError, UsageError
+from streamgen.errors import StreamgenError
 
 _OF_A_STATE = re.compile(r"state\.(?:(?:\w+\.)?msgpack|new|link|receipt(?:\.new)?)|lock|streamgen\.sock")
-_ROTATED = re.compile(r"(?:[.-][\d-]+(?:\.(?:gz|bz2|xz|zst))?)?")  # after a file's name
 
 
 def expand(name: str) -> list[str]:
@@ -26,17 +25,6 @@ def expand(name: str) -> list[str]:
         elif os.path.exists(path):
             files.append(path)
     return [path for path in files if path == name or not _OF_A_STATE.fullmatch(os.path.basename(path))]
-
-
-def is_own_output(path: str, sessions: str) -> bool:
-    """Whether a file is the `sessions` file, or a rotated one such as `sessions.jsonl.1`."""
-    rest = os.path.abspath(path).removeprefix(os.path.abspath(sessions))
-    return bool(sessions and _ROTATED.fullmatch(rest))
-
-
-def refuse_to_overwrite(names: Iterable[str], target: str, flag: str) -> None:
-    if os.path.isfile(target) and any(os.path.samefile(name, target) for name in filter(os.path.isfile, names)):
-        raise UsageError(f"{target} is among the files to read, and {flag} would write to it. Name another file.")
 
 
 def anchored(name: str) -> str:

@@ -6,8 +6,9 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streamgen.sources.discovery import expand, is_own_output
+from streamgen.sources.discovery import expand
 from streamgen.sources.identity import Marks
+from streamgen.sources.outputs import is_session_file
 from streamgen.sources.rotation import rotated_siblings
 
 Inode = tuple[int, int]
@@ -32,7 +33,7 @@ class Listing:
 
     def __init__(self, names: list[str], marks: Marks, strays: dict[str, str], sessions: str) -> None:
         paths = (path for name in names for path in _paths_of(name))
-        self.paths = dict.fromkeys(path for path in paths if not is_own_output(path, sessions))
+        self.paths = dict.fromkeys(path for path in paths if not is_session_file(path, sessions))
         self.files: dict[Inode, Listed] = {}
         self.problems: dict[str, str] = {}
         self.links = list(filter(os.path.islink, self.paths))

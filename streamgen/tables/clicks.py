@@ -5,6 +5,10 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.records.columns import Column, Table
 
+# A click has no room for the number of its file, so that shares `origin` with the place in the list of origins.
+FILE_SHIFT, FILES_TOLD_APART = 24, 127
+ORIGIN_BITS = (1 << FILE_SHIFT) - 1
+
 _SMALL = np.dtype(
     [
         ("visitor", "i8"),

@@ -10,7 +10,7 @@ from streamgen.records.sessions import MAX_ACTIONS
 from streamgen.records.traits import LOT
 from streamgen.searching import mix
 from streamgen.settings import seconds
-from streamgen.tables.clicks import Clicks
+from streamgen.tables.clicks import ORIGIN_BITS, Clicks
 from streamgen.tables.encoding import NO_VISITOR
 from streamgen.tables.lookup import mixed
 from streamgen.tables.meanings import Event, Meanings, Origin, Target
@@ -51,7 +51,7 @@ def _write_hits(
     written = 0
     for row in range(len(times)):
         click, who, time = small[row], visitors[row], times[row]
-        target, origin, event = targets[click.target], origins[click.origin], events[click.event]
+        target, origin, event = targets[click.target], origins[click.origin & ORIGIN_BITS], events[click.event]
         outcome, is_action = target[_OUTCOME], event[_EVENT_NAME] != 0
         # An event needs no page, and counts even on one that is left out.
         if is_action and (target[_SIGNALS] != 0 or outcome == hits.MALFORMED):

@@ -1,7 +1,6 @@
 """What a table's pages, events and origins mean. Each distinct meaning is listed once, and clicks hold its place."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable
 from fnmatch import fnmatchcase
 from ipaddress import ip_address, ip_network
@@ -18,6 +17,7 @@ from streamgen.pages.sites import site_id, site_key
 from streamgen.pages.steps import EVENT, Step
 from streamgen.pages.tags import Tag
 from streamgen.parsing.agents import device_of, is_declared_robot
+from streamgen.parsing.hosts import HomeFinder
 from streamgen.parsing.judging import Address, TargetJudge, source_name
 from streamgen.records import flags, hits
 from streamgen.records.traits import DEVICES
@@ -212,7 +212,6 @@ def address_of(host: str, *parts: str) -> Address:
     return Address(host_name(named or host), path or "/", query)
 
 
-def commonest_host(hosts: list[str], pages: list[str], settings: Settings) -> str:
-    wants = TargetJudge(settings).wants
-    counts = Counter(address.host for address in map(address_of, hosts, pages) if address.host)
-    return max(sorted(filter(wants, counts)), key=counts.__getitem__, default="")
+def home_host(hosts: list[str], pages: list[str], settings: Settings) -> str:
+    asked = sorted(map(address_of, hosts, pages), key=lambda address: address.host)  # the rows' order breaks no tie
+    return HomeFinder(settings.pages_at_home).among(asked, TargetJudge(settings))

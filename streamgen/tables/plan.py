@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from streamgen.errors import StreamgenError
 from streamgen.settings import Settings
 from streamgen.tables import roles
-from streamgen.tables.meanings import commonest_host
+from streamgen.tables.meanings import home_host
 from streamgen.tables.moments import SECOND, Moments
 from streamgen.tables.nesting import Arrow, as_text
 from streamgen.tables.reading import Columns, Table
@@ -21,6 +21,7 @@ from streamgen.text import DAY, printable
 _SAMPLED, _STRETCH = 2000, 50  # rows
 _UNIQUE = ("visitor", "session", "time", "order", "address")  # roles whose values seldom repeat
 _MAIN = ("visitor", "time", "page")  # roles whose columns are named to the user
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0$")
 _ROUNDED = re.compile(r"\d[.,]\d{1,8}E\+\d\d$")  # as a spreadsheet shows a long number
 
 
@@ -28,10 +29,11 @@ class Plan(NamedTuple):
     table: Table
     roles: Roles
     has_clock: bool  # else it has at most dates
-    host: str  # the commonest
+    host: str  # that it would have for the home
     visitor_type: Arrow
     guests: dict[str, str]  # the value in a column of visitors that names nobody
     has_logins: bool  # some rows have a session's id and no visitor's
+    floats: list[str]  # columns whose ids are written as 10001.0, as pandas does where one is missing
 
     @classmethod
     def of(cls, table: Table, settings: Settings) -> "Plan | None":
@@ -39,7 +41,8 @@ class Plan(NamedTuple):
         if not (first := next(table.parts(), None)):
             return None
         rows = rows_in(first)
-        sample = {name: _sampled(values, max(rows // _SAMPLED, 1)) for name, values in first.items()}
+        step = max(rows // _SAMPLED, 1)
+        sample = {name: _sampled(values, step) for name, values in first.items()}
         found = recognized(sample, settings, table)
         visitors, sessions = found.get("visitor", []), found.get("session", [])
         ids = [*visitors, *sessions]
@@ -49,13 +52,17 @@ class Plan(NamedTuple):
                     f"A spreadsheet has rounded the column {printable(name)} of {table.label}, as in "
                     f"{printable(max(sample[name]))}. Export it again, or open it with that column as text."
                 )
+        floats = [name for name in ids if roles.mostly(_WHOLE_FLOAT, sample[name])]
+        first |= {name: _without_point(first[name]) for name in floats}
+        sample |= {name: _sampled(first[name], step) for name in floats}
         pages = sample[found["page"][0]]
-        host = commonest_host(sample[found["host"][0]] if "host" in found else [""] * len(pages), pages, settings)
+        host = home_host(sample[found["host"][0]] if "host" in found else [""] * len(pages), pages, settings)
         session_ids = sample[sessions[0]] if sessions else None
         guests = {name: value for name in visitors if (value := id_of_guests(sample[name], session_ids))}
         has_gaps = guests or not first_id([first[name] for name in visitors], rows).all()
         visitor_type = first[ids[0]].type if ids else pa.string()
-        return cls(table, found, "time" in found, host, visitor_type, guests, bool(visitors and sessions and has_gaps))
+        has_logins = bool(visitors and sessions and has_gaps)
+        return cls(table, found, "time" in found, host, visitor_type, guests, has_logins, floats)
 
     def with_clock_known(self, moments: Moments) -> "Plan":
         """Times that are all at midnight are dates."""
@@ -70,6 +77,7 @@ class Plan(NamedTuple):
         wanted = list(dict.fromkeys(name for role in only or self.roles for name in self.roles.get(role, ())))
         unique = {name for role in _UNIQUE for name in self.roles.get(role, ())}
         for part in self.table.parts(wanted, [name for name in wanted if name not in unique]):
+            part |= {name: _without_point(part[name]) for name in self.floats if name in part}
             for name, guest in self.guests.items():
                 ids = as_text(part[name])
                 part[name] = pc.if_else(pc.equal(ids, guest), "", ids)
@@ -92,6 +100,10 @@ class Plan(NamedTuple):
 
 def rows_in(part: Columns) -> int:
     return len(next(iter(part.values())))
+
+
+def _without_point(ids: Arrow) -> Arrow:
+    return pc.replace_substring_regex(as_text(ids), r"\.0$", "")
 
 
 def _sampled(values: Arrow, step: int) -> list[str]:

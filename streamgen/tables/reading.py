@@ -85,6 +85,8 @@ class InMemory(Table):
         super().__init__("the table", "DataFrame")
         if hasattr(frame, "collect_schema") and hasattr(frame, "collect") and not hasattr(frame, "height"):
             frame = frame.collect()  # Polars' lazy kind
+        if isinstance(frame, dict):  # as pandas' `to_dict` gives it, each column may be a dict by row
+            frame = {name: list(cells.values()) if isinstance(cells, dict) else cells for name, cells in frame.items()}
         try:
             self._table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
         except pa.ArrowException as error:

@@ -1,4 +1,4 @@
-"""Leaves out the rows that a state has counted already, whichever export they come in.
+"""Leaves out the rows that another file has too, or that a state has counted already, whichever export they come in.
 
 A state keeps a trace of each of its newest rows, so among those the new ones are known exactly. Of an older hour it
 keeps the number of rows and a few traces. Those show whether a table has that hour's rows or other ones, such as
@@ -12,9 +12,11 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.errors import StreamgenError
+from streamgen.records.hits import NO_TIME
+from streamgen.settings import Settings, seconds
 from streamgen.sources.identity import TableHour
 from streamgen.sources.traces import packed, unpacked
-from streamgen.tables.clicks import Clicks
+from streamgen.tables.clicks import FILE_SHIFT, Clicks
 from streamgen.tables.hitting import HitWriter
 from streamgen.tables.lookup import mixed
 from streamgen.tables.moments import SECOND
@@ -33,13 +35,19 @@ def _thinned(hour: TableHour) -> TableHour:
     return hour._replace(traces=packed(kept))
 
 
-def _numbered(traces: Array) -> Array:
-    """A visitor can open a page twice in a second, and those are two rows."""
+def _repeats_before(traces: Array) -> Array:
+    """For each, how many of the earlier ones are the same."""
+    repeats = np.zeros(len(traces), np.int64)
     if (np.diff(np.sort(traces)) == 0).any():
         order = traces.argsort(kind="stable")
         ordered = traces[order]
-        traces[order] += np.arange(len(order)) - ordered.searchsorted(ordered)
-    return mixed(traces, 0)
+        repeats[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
+    return repeats
+
+
+def _numbered(traces: Array) -> Array:
+    """A visitor can open a page twice in a second, and those are two rows."""
+    return mixed(traces + _repeats_before(traces), 0)
 
 
 def _whole_hours(slices: Iterator[Clicks]) -> Iterator[Clicks]:
@@ -56,21 +64,40 @@ def _whole_hours(slices: Iterator[Clicks]) -> Iterator[Clicks]:
         yield Clicks.joined(held)
 
 
+def without_copies(slices: Iterator[Clicks], writer: HitWriter) -> Iterator[Clicks]:
+    """Where exports overlap, a row counts as often as the one file that has it most often."""
+    for clicks in _whole_hours(slices):
+        files = (clicks.small["origin"] >> FILE_SHIFT).astype(np.int64)
+        if (files == files[0]).all():
+            yield clicks
+            continue
+        rows = mixed(writer.traces(clicks), clicks.micros)
+        firsts = np.unique(rows + _repeats_before(mixed(rows, files)), return_index=True)[1]
+        yield clicks.take(np.sort(firsts))
+
+
 class Repeats:
-    def __init__(self, hours: list[TableHour], writer: HitWriter, option: Callable[[str, str], str]) -> None:
+    def __init__(
+        self, hours: list[TableHour], writer: HitWriter, settings: Settings, option: Callable[[str, str], str]
+    ) -> None:
         self._old, self._writer, self._option = hours, writer, option
         self._by_hour = defaultdict[int, list[TableHour]](list)
         for hour in hours:
             self._by_hour[hour.first // HOUR].append(hour)
         self._new: list[TableHour] = []
         self._thin, self._exact_rows = 0, 0  # how many of the new hours are thin, and the rows of the others
+        latest = max((hour.last for hour in hours), default=NO_TIME)
+        self._closed_until = latest - seconds(settings.lateness)
         self.known = 0  # rows
+        self.late = 0  # new rows among known ones, which come too late to join their sessions
 
     def new_in(self, slices: Iterator[Clicks]) -> Iterator[Clicks]:
         for clicks in _whole_hours(slices):
             times, traces = clicks.micros // SECOND, _numbered(self._writer.traces(clicks))
             is_new = ~self._known(times, traces)
             self.known += len(clicks) - int(is_new.sum())
+            if not is_new.all():
+                self.late += int(np.count_nonzero(is_new & (times < self._closed_until)))
             if is_new.any():
                 self._note(times[is_new], traces[is_new])
                 yield clicks.where(is_new)

@@ -14,14 +14,14 @@ from streamgen.records import hits
 from streamgen.records.hits import END_OF_TIME, Batch, Hits
 from streamgen.settings import Settings, seconds
 from streamgen.sources.identity import Marks
-from streamgen.tables.clicks import Clicks
+from streamgen.tables.clicks import FILE_SHIFT, FILES_TOLD_APART, ORIGIN_BITS, Clicks
 from streamgen.tables.encoding import PLACE_BITS, Encoder
 from streamgen.tables.hitting import HitWriter
 from streamgen.tables.meanings import Meanings
 from streamgen.tables.moments import SECOND, Moments, date_order
 from streamgen.tables.plan import Plan
 from streamgen.tables.reading import Columns, Table
-from streamgen.tables.repeats import Repeats
+from streamgen.tables.repeats import Repeats, without_copies
 from streamgen.tables.sorting import Sorter, stable_order
 from streamgen.tables.views import likely_views
 from streamgen.text import DAY, HOUR, counted, iso
@@ -108,14 +108,23 @@ class Tables:
         if meanings.has_named_views:
             return np.zeros(len(meanings.events), np.bool_)
         views, warning = likely_views(meanings.event_names, meanings.rows_of_events, self._tables[0].option)
+        names = [name for name, rows in zip(meanings.event_names, meanings.rows_of_events, strict=True) if rows]
+        if names and all(name in self._settings.goal for name in names):
+            raise StreamgenError(
+                f"The table has no page views, only the goal {names[0]}. An event belongs to the session of its "
+                "visitor's views, so give the table of views in the same command."
+            )
         self._warnings += filter(None, [warning])
         return views
 
     def _clicks(self, encoder: Encoder, has_clock: bool, progress: Progress | None) -> Iterator[Clicks]:
         total, done = sum(plan.table.size for plan in self.plans), 0
-        for plan in self.plans:
+        for number, plan in enumerate(self.plans):
             for part in _ahead(plan.parts()):
                 clicks = encoder.clicks(part, plan._replace(has_clock=has_clock))
+                if clicks.small["origin"].max(initial=0) > ORIGIN_BITS:
+                    raise StreamgenError(f"A replay takes up to {ORIGIN_BITS:,} distinct sources and campaigns.")
+                clicks.small["origin"] |= number % FILES_TOLD_APART << FILE_SHIFT
                 if has_clock:
                     steps = np.diff(clicks.micros[:_STEPS_COMPARED])
                     self._falls, self._rises = self._falls + (steps < 0).sum(), self._rises + (steps > 0).sum()
@@ -151,7 +160,10 @@ class Tables:
         self, by_time: Sorter, writer: HitWriter, encoder: Encoder, meanings: Meanings, latest: int
     ) -> Iterator[tuple[Batch, int]]:
         slices, titles = self._in_order(by_time), encoder.titles.by_page(meanings)
-        repeats = Repeats(self._marks.table_hours, writer, self._tables[0].option) if self._marks else None
+        slices = without_copies(slices, writer) if len(self.plans) > 1 else slices
+        repeats = (
+            Repeats(self._marks.table_hours, writer, self._settings, self._tables[0].option) if self._marks else None
+        )
         formats = tuple(dict.fromkeys(plan.description for plan in self.plans))
         clock, unread = hits.NO_TIME, 0
 
@@ -180,6 +192,11 @@ class Tables:
             self._warnings.append(f"Left out {counted(unread, 'row')} with no visitor or no page.")
         if repeats and self._marks:
             self._marks.table_hours = repeats.hours()
+        if repeats and repeats.late:
+            self._warnings.append(
+                f"The state had closed the sessions of {counted(repeats.late, 'new row')}. Views among those count as "
+                "sessions of their own, and other events are lost. For exact figures, replay all into a new state."
+            )
 
     def _no_times(self) -> str:
         plan = self.plans[0]

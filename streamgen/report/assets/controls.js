@@ -77,7 +77,7 @@ function chips(name, prefix, values = address().getAll(name)) {
 }
 
 function selectionWords({ data, counts, period, isUsual }) {
-  const days = counts && periodDays(counts, period), conditions = data.conditions.length ? `, where ${data.conditions.join(" and ")}` : "";
+  const days = counts && periodDays(counts, period), conditions = data.conditions.length ? `, where ${data.conditions.join(", ")}` : "";
   const when = isUsual ? data.span && `${data.span.start} to ${data.span.end}` : days && [...new Set(days)].join(" to ");
   return when ? `${when} (${data.zone})${conditions}` : "";
 }

@@ -31,7 +31,9 @@ function liveScope() {
 function narrowed(scene) {
   const { counts, period, earlier, filters } = scene;
   if (!scene.cells?.length) return scene;
-  const conditions = { ...scene.scope, where: [...scene.scope.where, ...Object.entries(filters).map((pair) => pair.join("="))] };
+  // Values of one key are alternatives, so one that is clicked takes the place of those that were typed.
+  const typed = scene.scope.where.filter((condition) => !Object.hasOwn(filters, condition.split("=")[0].trim().toLowerCase()));
+  const conditions = { ...scene.scope, where: [...typed, ...Object.entries(filters).map((pair) => pair.join("="))] };
   const [since, until] = scene.isUsual ? [] : timesOf(counts, period), scope = { ...conditions, since, until };
   const details = scene.isExact ? scene.data : ask("report.json", scope);
   const tested = scene.earlierCells.length > 0 &&

@@ -20,7 +20,7 @@ from streamgen.run.daemon.listening import listen, runner_of
 from streamgen.run.daemon.routes import application
 from streamgen.run.daemon.systemd import notify
 from streamgen.run.run import Run
-from streamgen.run.session_file import refuse_a_log
+from streamgen.sources.outputs import refuse_to_overwrite
 from streamgen.state.folder import SOCKET, socket_address
 
 _SOCKET_CHECK = 1  # seconds
@@ -30,7 +30,7 @@ def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
     """Runs until SIGTERM or SIGINT."""
     if any(log == "-" or "://" in log for log in logs):
         raise UsageError("tail follows local files. For standard input or a URL, use replay.")
-    refuse_a_log(changes.get("sessions"), logs)
+    refuse_to_overwrite(logs, changes.get("sessions"), "--sessions")
     share_one_heap()
     with Run(folder, changes) as run:
         path = Path(run.settings.socket or folder / SOCKET)
