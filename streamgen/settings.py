@@ -134,7 +134,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def at_home(self, home: str) -> "Settings":
         return self if self.home or not home else msgspec.structs.replace(self, home=home, pages_at_home=frozenset())
 
-    def expecting(self, pages_at_home: list[str]) -> "Settings":
+    def with_pages_at_home(self, pages_at_home: list[str]) -> "Settings":
         return msgspec.structs.replace(self, pages_at_home=frozenset(pages_at_home) - {"/"})
 
     def moment(self, text: str) -> int:

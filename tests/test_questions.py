@@ -107,6 +107,7 @@ def id_of(interest, state):
         ("", "utm_source=twitter", ("social", "x", "")),
         ("", "utm_source=google&utm_medium=pmax", ("paid", "google", "")),
         ("eur01.safelinks.protection.outlook.com", "", ("email", "outlook", "")),
+        ("", "utm_source=findit.example&utm_medium=organic", ("search", "findit.example", "")),
         ("ask.fm", "", ("social", "ask.fm", "")),
         ("notgoogle.com", "", ("referral", "notgoogle.com", "")),
     ],

@@ -140,8 +140,8 @@ def test_a_daemon_answers_a_change_with_that_sites_status(log, tmp_path):
 def test_a_past_with_no_host_goes_to_the_host_that_has_its_pages(is_among_them, tmp_path):
     earlier = [r._replace(time=r.time - 2 * 86_400) for r in people(4, 2, 300, interests=STEADY[3:5])]
     replayed(write(tmp_path / "old.log", earlier, "common"), state := tmp_path / "state")
-    hosts = list(SITES)[: 1 + is_among_them]
-    (tmp_path / "new.log").write_bytes(of_hosts({host: SITES[host] for host in hosts}))
+    in_other_folders = {"www.garden.example": people(1, 2, 900, interests=STEADY[:1])}
+    (tmp_path / "new.log").write_bytes(of_hosts(dict(list(SITES.items())[:2]) if is_among_them else in_other_folders))
     heir = {"site": "tools.co.uk", "sessions": 1200} if is_among_them else {"site": "default", "sessions": 600}
     assert replayed(tmp_path / "new.log", state)["sites"] == [LISTED[0], heir]
     assert streamgen.Client(state).status()["sites"] == [LISTED[0], heir]
@@ -158,3 +158,12 @@ def test_a_running_daemons_past_goes_to_the_right_host_though_anothers_line_come
         eventually(lambda: client.status()["sites"][1:] == [{"site": "tools.co.uk", "sessions": 1200}])
         # The line that came before the home was known is cut off from the rest of its session.
         assert client.status()["sites"][0]["sessions"] == pytest.approx(1800, abs=1)
+
+
+def test_a_site_keeps_its_past_though_its_first_lines_with_a_host_are_for_new_pages(tmp_path):
+    earlier = [r._replace(time=r.time - 2 * 86_400) for r in people(4, 2, 300, interests=STEADY[3:5])]
+    replayed(write(tmp_path / "old.log", earlier, "common"), state := tmp_path / "state")
+    rng = random.Random(2)
+    news = in_order(*(session(60 * n, somebody(rng), [f"/shop/new/{n}-spade"]) for n in range(40)))
+    (tmp_path / "new.log").write_bytes(of_hosts({"shop.tools.co.uk": news}))
+    assert replayed(tmp_path / "new.log", state)["sites"] == [{"site": "tools.co.uk", "sessions": 640}]

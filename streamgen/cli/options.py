@@ -61,7 +61,7 @@ def given_settings(options: dict[str, Any]) -> dict[str, object]:
     """Those from the file and the flags. What is not given stays as the state remembers it."""
     config = options.pop("config")
     given = (read_config(config) if config else {}) | {k: v for k, v in options.items() if v not in (None, ())}
-    Settings().changed(given)  # or a key such as `site` would be passed on as the argument of that name
+    Settings().changed(given)  # refuses unknown keys now, before one such as `site` can clash with an argument
     return given
 
 

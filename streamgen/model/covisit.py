@@ -131,7 +131,9 @@ def unit_rows(rows: Array) -> Array:
     return rows
 
 
-def _node_vectors(features: csr_array, shuffled: Callable[[int], csr_array], weights: Array, is_strict: bool) -> Array:
+def _node_vectors(
+    features: csr_array, shuffled: Callable[[int], csr_array], weights: Array, is_within_a_profile: bool
+) -> Array:
     counts = np.bincount(features.indices, minlength=features.shape[1])
     shared = np.flatnonzero(counts > 1)
     chances = (_spectrum(shuffled(seed)[:, shared], weights, 1)[0].max(initial=0) for seed in range(_SHUFFLES))
@@ -143,7 +145,7 @@ def _node_vectors(features: csr_array, shuffled: Callable[[int], csr_array], wei
         chance = np.median([chance, *chances])
     if strengths.max(initial=0) <= _ABOVE_CHANCE * chance + 1e-4:  # one interest: all known pages are alike
         return (counts[:, None] > 0).astype(np.float32)
-    if is_strict:
+    if is_within_a_profile:
         strengths[_telling_directions(strengths, _spectrum(shuffled(0)[:, shared], weights, _DIMENSIONS)[0]) :] = 0
     strengths = strengths - _DISCOUNT * chance
     vectors = directions[:, strengths > 0] * strengths[strengths > 0]

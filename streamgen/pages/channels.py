@@ -107,8 +107,8 @@ def origin_of(host: str, tag_name: str) -> Origin:
     if clicked.channel == "paid":
         return Origin("paid", named.source or clicked.source, tag.campaign)
     by_medium = next((channel for channel, media in _MEDIA.items() if media.fullmatch(tag.medium)), "")
-    if by_medium == "search" and named.channel:  # `organic` is also said of unpaid posts
-        by_medium = named.channel
+    if by_medium == "search" and named.channel == "social":  # `organic` is also said of unpaid posts
+        by_medium = "social"
     by_source = "email" if _MEDIA["email"].fullmatch(tag.source) else named.channel
     by_referrer = referred.channel if host else ""
     channel = by_medium or by_source or by_referrer or clicked.channel or "referral"

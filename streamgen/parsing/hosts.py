@@ -16,8 +16,10 @@ from streamgen.parsing.judging import Address, TargetJudge, address_of
 from streamgen.parsing.lines import Lines
 from streamgen.records import flags, hits
 
-_LINES_CHECKED, _LINES_OF_A_PAST = 200, 500
-_FEWEST_TO_TELL, _LEAST_KNOWN = 20, 0.1  # page requests; and the part of them that an heir has for known pages
+_LINES_CHECKED = 200
+_WORTH_INHERITING = 500  # lines that named no host
+_FEWEST_TO_TELL = 20  # requests for pages
+_LEAST_KNOWN = 0.1  # of a host's requests must be for known pages
 
 
 def addresses_in(lines: Lines, rows: Array) -> list[Address]:
@@ -36,7 +38,7 @@ class HomeFinder:
     def __init__(self, pages_at_home: frozenset[str]) -> None:
         self._known_pages = pages_at_home
         self._lines_without_hosts = 0
-        self._strangers = 0  # requests for pages that are not known
+        self._requests: list[tuple[str, str]] = []  # hosts and pages, while the home is in doubt
 
     def in_lines(self, lines: Lines, judge: TargetJudge, pages_so_far: Iterable[str]) -> str:
         """Nothing if they do not show it."""
@@ -46,23 +48,32 @@ class HomeFinder:
         if not lines.host and not in_target.any() and not lines.has_field(rows, fields.HOST):
             self._lines_without_hosts += len(lines)
             return _commonest(_hosts_of_assets(lines, rows, judge))
-        if self._lines_without_hosts >= _LINES_OF_A_PAST:
+        if self._lines_without_hosts >= _WORTH_INHERITING:
             self._known_pages, self._lines_without_hosts = self._known_pages.union(pages_so_far), 0
-        return self.among(addresses_in(lines, rows), judge)
+        return self.choose(addresses_in(lines, rows), judge)
 
-    def among(self, asked: Iterable[Address], judge: TargetJudge) -> str:
-        """If no host has the known pages, they stay a site of their own. Nothing while that is unsure."""
+    def choose(self, asked: Iterable[Address], judge: TargetJudge) -> str:
+        """Nothing while too few requests have come to tell. It remembers those."""
         asked = [address for address in asked if address.host and judge.wants(address.host)]
         if not self._known_pages:
             return _commonest(address.host for address in asked)
-        pages = [(address.host, judge.judge(Address("", address.path, address.query)).page) for address in asked]
-        pages = [(host, page) for host, page in pages if page not in ("", "/")]
-        hosts_of_known = [host for host, page in pages if page in self._known_pages]
-        heir = _commonest(hosts_of_known)
-        if hosts_of_known.count(heir) > _LEAST_KNOWN * sum(host == heir for host, _ in pages):
-            return heir
-        self._strangers += len(pages)
-        return UNNAMED_SITE if self._strangers >= _FEWEST_TO_TELL else ""
+        named = ((address.host, judge.judge(Address("", address.path, address.query)).page) for address in asked)
+        self._requests += [(host, page) for host, page in named if page not in ("", "/")]
+        hosts = [host for host, _ in self._requests]
+        hosts_of_known = [host for host, page in self._requests if page in self._known_pages]
+        likeliest = _commonest(hosts_of_known)
+        if hosts_of_known.count(likeliest) > _LEAST_KNOWN * hosts.count(likeliest):
+            return likeliest
+        if len(self._requests) < _FEWEST_TO_TELL:
+            return ""
+        # A news site has new pages every day. Only if even the folders are new, the known pages are another site's.
+        folders = set(map(_top_folder, self._known_pages))
+        return _commonest(host for host, page in self._requests if _top_folder(page) in folders) or UNNAMED_SITE
+
+
+def _top_folder(page: str) -> str:
+    """Empty for a page at the top."""
+    return page[: page.find("/", 1) + 1]
 
 
 def _hosts_of_assets(lines: Lines, rows: Array, judge: TargetJudge) -> Iterable[str]:

@@ -22,9 +22,11 @@ def _show_span(answer: Json) -> None:
 
 
 def _compared_shares(row: Json) -> list[str]:
-    """A goal's row says of how many sessions its rates are. That is none where the goal was not recorded yet."""
-    sessions = row["sessions"] if "conversions" in row else (True, True)
-    return [percent(row[side]) if own else "unknown" for side, own in zip(("before", "after"), sessions, strict=True)]
+    shares = [percent(row["before"]), percent(row["after"])]
+    if "conversions" not in row:
+        return shares
+    # A goal's rate is of no session in a period for which it was not recorded.
+    return [share if sessions else "unknown" for share, sessions in zip(shares, row["sessions"], strict=True)]
 
 
 def show_comparison(answer: Json) -> None:

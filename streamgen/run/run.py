@@ -73,7 +73,7 @@ class Run:
         self._file_position = file_position_at(writing.data, writing.format)
         if not self.settings.home and self.engine.home.profiles.model:
             sample = self.engine.home.teaching_sample(self.settings).sessions
-            self.engine.settings = self.settings.expecting(usual_pages(sample, self.engine.names))
+            self.engine.settings = self.settings.with_pages_at_home(usual_pages(sample, self.engine.names))
         if saved.is_previous:
             checkpoint.set_aside_damaged(self.folder)
 

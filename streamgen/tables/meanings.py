@@ -214,4 +214,4 @@ def address_of(host: str, *parts: str) -> Address:
 
 def home_host(hosts: list[str], pages: list[str], settings: Settings) -> str:
     asked = sorted(map(address_of, hosts, pages), key=lambda address: address.host)  # the rows' order breaks no tie
-    return HomeFinder(settings.pages_at_home).among(asked, TargetJudge(settings))
+    return HomeFinder(settings.pages_at_home).choose(asked, TargetJudge(settings))

@@ -124,7 +124,7 @@ class Tables:
                 clicks = encoder.clicks(part, plan._replace(has_clock=has_clock))
                 if clicks.small["origin"].max(initial=0) > ORIGIN_BITS:
                     raise StreamgenError(f"A replay takes up to {ORIGIN_BITS:,} distinct sources and campaigns.")
-                clicks.small["origin"] |= number % FILES_TOLD_APART << FILE_SHIFT
+                clicks.small["origin"] |= (number % FILES_TOLD_APART) << FILE_SHIFT
                 if has_clock:
                     steps = np.diff(clicks.micros[:_STEPS_COMPARED])
                     self._falls, self._rises = self._falls + (steps < 0).sum(), self._rises + (steps > 0).sum()
