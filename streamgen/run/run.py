@@ -186,7 +186,10 @@ class Run:
         parts: dict[str, object] = {"status": self._status({"checkpoint": now}), "saved_at": now}
         for key, own in self.publication.sites.items():
             parts |= {checkpoint.part_name(name, key): getattr(own, name) for name in _READY_PARTS}
-        self._file_position = self._synced_position()
+        try:
+            self._file_position = self._synced_position()
+        except StreamgenError as error:
+            raise StreamgenError(f"Cannot save a checkpoint until the sessions are written. {error}") from None
         parts["session_file"] = schema.Position(checkpoint.FORMAT, saved_file_position(self._file_position))
         parts["position"] = schema.Position(checkpoint.FORMAT, position_of(self.marks))
         try:
