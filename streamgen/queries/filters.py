@@ -99,8 +99,8 @@ def _matching(key: str, value: str, selected: Selected) -> Array:
     forms = {value, unquote_plus(value)}  # it may be copied from a URL
     if key == "source":
         forms.add(usual_name(value))
-    if key == "source" and (host := host_name(split_target(value)[0] or value)):
-        forms.add(origin_of(host.removeprefix("www."), "").source)  # www.google.de is google
+        if host := host_name(split_target(value)[0] or value):
+            forms.add(origin_of(host.removeprefix("www."), "").source)  # www.google.de is google
     return selected.segments[key].matching(
         lambda name: name.lower() in forms or (name and "*" in value and fnmatchcase(name.lower(), value))
     )

@@ -13,21 +13,26 @@ from streamgen.statistics import Share
 from streamgen.text import SHARE_DIGITS
 
 
+def watched(text: str, selected: Selected) -> Array:
+    """Of which sessions it can be known whether they reached a goal, or took a step."""
+    step, sessions = Step.of(text), selected.sessions
+    if not step.takes_views:
+        return ~sessions.having(HAS_NO_ACTIONS)
+    # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
+    since, whole = selected.snapshot.goals_since.get(text, NO_TIME), selected.whole
+    is_watched: Array = sessions.ends > since
+    if not is_watched.all():
+        was_always_stored = whole.reaching(step)[whole.sessions.ends <= since].any()
+        is_watched |= was_always_stored
+    return is_watched
+
+
 class Goal:
     """`reached` says which sessions reached it, and `watched` of which that can be known. Rates are of the watched."""
 
     def __init__(self, text: str, selected: Selected) -> None:
-        step, sessions = Step.of(text), selected.sessions
-        self.text, self._weights, self.reached = text, selected.weights, selected.reaching(step)
-        if step.takes_views:
-            # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
-            since, whole = selected.snapshot.goals_since.get(text, NO_TIME), selected.whole
-            self.watched = sessions.ends > since
-            if not self.watched.all():
-                was_always_stored = whole.reaching(step)[whole.sessions.ends <= since].any()
-                self.watched |= was_always_stored
-        else:
-            self.watched = ~sessions.having(HAS_NO_ACTIONS)
+        self.text, self._weights = text, selected.weights
+        self.reached, self.watched = selected.reaching(Step.of(text)), watched(text, selected)
 
     def share(self, among: Array) -> Share:
         rows = np.flatnonzero(among & self.watched)

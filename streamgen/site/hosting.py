@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from streamgen.arrays import largest
 from streamgen.records.names import NameLookup
 from streamgen.records.sessions import Sessions
 from streamgen.settings import Settings
@@ -25,7 +26,7 @@ def main_host(sessions: Sessions, names: NameLookup) -> str:
 def usual_pages(sessions: Sessions, names: NameLookup) -> list[str]:
     """Those by which the site would be known again. None if its views are spread too thinly for that."""
     ids, views = np.unique(sessions.views.names, return_counts=True)
-    commonest = np.argsort(-views, kind="stable")[:_USUAL_PAGES]
+    commonest = largest(views, _USUAL_PAGES)
     return names(ids[commonest].tolist()) if 2 * views[commonest].sum() > views.sum() else []
 
 

@@ -21,8 +21,10 @@ def _is_ours(path: str) -> bool:
 
 def is_session_file(path: str, sessions: str) -> bool:
     """Whether a file is the one that `sessions` names, or a rotated one such as `sessions.jsonl.1`."""
+    if not sessions:
+        return False
     rest = os.path.abspath(path).removeprefix(os.path.abspath(sessions))
-    return bool(sessions) and (not rest or bool(_ROTATED.fullmatch(rest) and _is_ours(path)))
+    return not rest or bool(_ROTATED.fullmatch(rest) and _is_ours(path))
 
 
 def refuse_to_overwrite(names: Iterable[str], target: object, flag: str) -> None:
