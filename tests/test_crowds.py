@@ -195,3 +195,12 @@ def test_a_blogs_own_calls_are_not_taken_for_its_uptime_monitor():
     monitor = robot_of("jetmon/1.0 (Jetpack Site Uptime Monitor by WordPress.com)")
     blog = robot_of("WordPress/6.4; https://garden.example")
     assert (monitor.kind, blog.kind) == ("monitor", "program") and monitor.name != blog.name
+
+
+@pytest.mark.parametrize("a_day", [100, 1500])
+@pytest.mark.parametrize("cached", [1, 0.9])
+def test_people_stay_people_when_a_cdn_takes_over_the_assets(a_day, cached, tmp_path):
+    later = [request._replace(time=request.time + 3 * DAY) for request in people(2, 4, a_day, cached=cached)]
+    log = write(tmp_path / "a.log", in_order(people(1, 3, a_day, cached=0.1), later))
+    span = streamgen.replay(log).ask("profiles", since=iso(START + 4 * DAY))["span"]
+    assert span["sessions"] == pytest.approx(3 * a_day, rel=0.01)

@@ -95,12 +95,15 @@ class Cohorts(msgspec.Struct, frozen=True):
         rise = counts[:, _DOUBTED] * np.log((1 - usual * people) / (1 - usual)) * (usual > 0)
         faded = scores.score * 0.5 ** (max(frame.last - self.last, 0) / _HALF_LIFE)
         scores.score = (faded + _UNIT * (rise - frame.falls(scores.key))).clip(0, _HIGHEST)
-        crowded = scores.where((scores.score >= _CROWDED) & (counts[:, _DOUBTED] > 0))
+        crowded = scores.where((scores.score >= _CROWDED) & (counts[:, _DOUBTED] > 0) & (usual > 0))
         scores = scores.where(scores.score > _FORGOTTEN)
         if len(scores) > _MAX_SCORES:
             scores = scores.take(np.sort(np.lexsort((-scores.since, -scores.score))[: _MAX_SCORES // 2]))
         crowds = _extended(self.crowds, crowded, frame) if len(crowded) else self.crowds
         return Cohorts(scores, crowds, first, last)
+
+    def without_scores(self) -> "Cohorts":
+        return msgspec.structs.replace(self, scores=Scores.zeros())
 
     def _with_rows_for(self, frame: Tallied) -> Scores:
         keys, known = np.sort(frame.doubted.items()[0]), self.scores.key.copy()

@@ -23,7 +23,7 @@ from streamgen.sessions.referrers import MarkedTrails
 from streamgen.sessions.views import Found
 from streamgen.settings import Settings, seconds
 
-_VISITOR_MEMORY, _URL_MEMORY = 3000, 50_000  # sessions, as half-lives
+_URL_MEMORY = 50_000  # sessions, as a half-life
 _MAX_HOSTS, _MAX_URLS, _MAX_CALLS = 2000, 60_000, 2000
 
 
@@ -73,7 +73,9 @@ class Habits(msgspec.Struct):
         self.calls = _learned(self.calls, calls, _MAX_CALLS)[0]
         evidence, frame = np.sum(visitors, axis=0), Tallied.merged(cohorts)
         if self.is_learning or not self.cohorts.has_seen(frame):
-            self.visitors = self.visitors * 0.5 ** (float(evidence[robots.READERS]) / _VISITOR_MEMORY) + evidence
+            self.visitors = robots.updated(self.visitors, evidence, frame.last - self.cohorts.last)
+            if robots.have_assets_moved(self.visitors):
+                self.visitors, self.cohorts = np.zeros(robots.HABITS), self.cohorts.without_scores()
             self.cohorts = self.cohorts.after(frame, robots.share_with_assets(self.visitors))
         return RobotRules(self.visitors, self.cohorts.crowds.during(frame.first, frame.last))
 

@@ -10,6 +10,7 @@ from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.records import flags, reasons
 from streamgen.records.sessions import Facts, Sessions
+from streamgen.statistics import CONVINCING, Share, difference_strength
 from streamgen.text import HOUR
 
 # Counts of sessions, from which a site's habits follow; states hold them. They are of readers, who go from page to
@@ -17,7 +18,13 @@ from streamgen.text import HOUR
 READERS, WITH_AGENT, REFERRED, REFERRED_WITH_ASSETS, WITH_ASSETS, WITH_STYLE, PLAUSIBLE = range(7)
 # These two are of all sessions, and can only speak for a site's serving its own assets. A small site has few readers.
 EVERYONE, EVERYONE_WITH_STYLE = 7, 8
-HABITS = 9
+# The site's people of the last hours, and those of them who loaded assets. These two show a sudden change.
+LATELY, LATELY_WITH_ASSETS = 9, 10
+HABITS = 11
+
+_MEMORY = 3000  # readers, as a half-life
+_SHORT_MEMORY_READERS, _SHORT_MEMORY_TIME = 15, 2 * HOUR  # the half-life of LATELY is whichever is longer
+_COLLAPSE = 0.25  # of the usual share with assets
 
 _SHORTEST_JUDGED = 8  # views; fewer show no pace and no rhythm
 _SHORTEST_WITHOUT_LINKS = 4  # views, in a log that has referrers
@@ -122,9 +129,33 @@ def _is_usual(habits: Array, part: int, whole: int, share: float) -> bool:
     return bool(habits[part] >= max(share * habits[whole], _FEWEST_FOR_A_HABIT))
 
 
+def _count_of_people(habits: Array) -> int:
+    """Which of the counts stands for the site's people."""
+    return PLAUSIBLE if _is_usual(habits, REFERRED, READERS, 0.2) else READERS
+
+
+def updated(habits: Array, counts: Array, elapsed: int) -> Array:
+    """With the evidence of a frame, which ended `elapsed` seconds after the one before."""
+    learned: Array = habits * 0.5 ** (float(counts[READERS]) / _MEMORY) + counts
+    people = int(counts[_count_of_people(learned)])
+    kept = 0.5 ** min(people / _SHORT_MEMORY_READERS, max(elapsed, 0) / _SHORT_MEMORY_TIME)
+    learned[LATELY] = kept * habits[LATELY] + people
+    learned[LATELY_WITH_ASSETS] = kept * habits[LATELY_WITH_ASSETS] + counts[WITH_ASSETS]
+    return learned
+
+
+def have_assets_moved(habits: Array) -> bool:
+    """Whether people have stopped loading assets, as they do when a CDN takes over or the server stops logging them."""
+    usual, people = share_with_assets(habits), habits[LATELY]
+    if habits[LATELY_WITH_ASSETS] >= _COLLAPSE * usual * people:
+        return False
+    lately = Share(habits[LATELY_WITH_ASSETS] / people, people)
+    return bool(difference_strength(lately, Share(np.asarray(usual), habits[READERS])) >= CONVINCING)
+
+
 def share_with_assets(habits: Array) -> float:
     """Of the site's people. It is 0 where the assets are served elsewhere."""
-    people = PLAUSIBLE if _is_usual(habits, REFERRED, READERS, 0.2) else READERS
+    people = _count_of_people(habits)
     # Every page needs the style sheets, so a few readers who load them are enough: the rest may be robots.
     if _is_usual(habits, WITH_STYLE, people, 0.1) or _is_usual(habits, WITH_ASSETS, people, 0.5):
         return min(float(habits[WITH_ASSETS] / habits[people]), 1.0)

@@ -16,6 +16,7 @@ from streamgen.sessions.cohorts import Cohorts, Scores
 from streamgen.sessions.counts import Counts
 from streamgen.sessions.frames import Framer
 from streamgen.sessions.habits import Habits
+from streamgen.sessions.robots import HABITS
 from streamgen.sessions.routing import Router
 from streamgen.sessions.sessionizer import Sessionizer
 from streamgen.sessions.stream import SessionStream
@@ -45,7 +46,8 @@ def _habits(saved: schema.Habits) -> Habits:
     scores, crowds = restored_table(saved.cohorts.scores, Scores), restored_table(saved.cohorts.crowds, Crowds)
     cohorts = converted(saved.cohorts, Cohorts, scores=scores, crowds=crowds)
     counted = {name: _counts(getattr(saved, name)) for name in _COUNTED}
-    return converted(saved, Habits, **counted, cohorts=cohorts, is_learning=True)
+    visitors = np.pad(saved.visitors, (0, HABITS - len(saved.visitors)))  # a count that it lacks starts from 0
+    return converted(saved, Habits, **counted, visitors=visitors, cohorts=cohorts, is_learning=True)
 
 
 def saved_reading(engine: Engine, own_hosts: Array) -> schema.Reading:
