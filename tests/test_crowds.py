@@ -204,3 +204,9 @@ def test_people_stay_people_when_a_cdn_takes_over_the_assets(a_day, cached, tmp_
     log = write(tmp_path / "a.log", in_order(people(1, 3, a_day, cached=0.1), later))
     span = streamgen.replay(log).ask("profiles", since=iso(START + 4 * DAY))["span"]
     assert span["sessions"] == pytest.approx(3 * a_day, rel=0.01)
+
+
+@pytest.mark.parametrize("shown", ["-", SITE + "/"])
+def test_cached_readers_stay_people_where_a_policy_hides_the_referrer(shown, tmp_path):
+    hidden = [request if request.referrer == SEARCH else request._replace(referrer=shown) for request in PEOPLE]
+    assert replayed(write(tmp_path / "a.log", hidden))["sessions"]["automated"] < 5

@@ -11,6 +11,7 @@ REACHED = "GOAL"
 EVENT = "EVENT"  # a table's event is the action `EVENT purchase`
 METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")  # a GET is kept only where it reaches a goal without being a view
 _ACTION = re.compile(r"([A-Za-z]+) +(\S.*?)(?: +([1-5][\dxX]{2}))?")
+_NEARLY_A_STATUS = re.compile(r" (\d[\dxX*]{0,3})$")
 _REACHING_A_PAGE = re.compile(r"(?:GET|POST|PUT) (.*) [23]\d\d")
 
 Matcher = Callable[[str], object]
@@ -29,6 +30,8 @@ class Step(NamedTuple):
             return cls(text, text)
         if action[1].upper() not in METHODS:
             raise UsageError(f"{text!r} is no action that is kept. Its method must be one of {', '.join(METHODS)}.")
+        if not action[3] and (status := _NEARLY_A_STATUS.search(action[2])):
+            raise UsageError(f"In {text!r}, {status[1]} is no status. Give three digits, as in 303, or 3xx.")
         return cls(text, action[2], action[1].upper(), (action[3] or "xxx").lower().replace("x", r"\d"))
 
     @property

@@ -20,14 +20,15 @@ READERS, WITH_AGENT, REFERRED, REFERRED_WITH_ASSETS, WITH_ASSETS, WITH_STYLE, PL
 EVERYONE, EVERYONE_WITH_STYLE = 7, 8
 # The site's people of the last hours, and those of them who loaded assets. These two show a sudden change.
 LATELY, LATELY_WITH_ASSETS = 9, 10
-HABITS = 11
+UNLINKED_WITH_ASSETS = 11  # readers whose referrers name no page, as under `Referrer-Policy: origin`
+HABITS = 12
 
 _MEMORY = 3000  # readers, as a half-life
 _SHORT_MEMORY_READERS, _SHORT_MEMORY_TIME = 15, 2 * HOUR  # the half-life of LATELY is whichever is longer
 _COLLAPSE = 0.25  # of the usual share with assets
 
 _SHORTEST_JUDGED = 8  # views; fewer show no pace and no rhythm
-_SHORTEST_WITHOUT_LINKS = 4  # views, in a log that has referrers
+_SHORTEST_WITHOUT_LINKS = 4  # views, where people's referrers show their links
 _FEWEST_FOR_A_HABIT = 10  # sessions
 _FLAGS, _DISTINCT = Facts.flags.index, Facts.distinct.index
 
@@ -114,6 +115,7 @@ def _count_habits(offsets: Array, times: Array, facts: Array, counts: Array) -> 
         counts[REFERRED] += is_referred
         counts[REFERRED_WITH_ASSETS] += is_referred and has_assets
         counts[WITH_ASSETS] += has_assets
+        counts[UNLINKED_WITH_ASSETS] += has_assets and not own & flags.FOLLOWS_LINKS
         counts[WITH_STYLE] += has_style
         counts[PLAUSIBLE] += has_assets or (is_referred and not own & flags.ENTERS_FROM_WITHIN)
 
@@ -184,7 +186,8 @@ def _unusual_reason(own: int, times: Array, distinct: int, usual: int) -> int:
     if lacks_referrers and distinct > 1 and (not has_assets or is_hurried):
         return reasons.NO_REFERRERS
     # A person whose browser has the assets cached still follows links from page to page.
-    enough = _SHORTEST_WITHOUT_LINKS if own & (flags.HAS_REFERRER | flags.EMPTY_REFERRER) else _SHORTEST_JUDGED
+    would_show_links = usual & flags.FOLLOWS_LINKS and own & (flags.HAS_REFERRER | flags.EMPTY_REFERRER)
+    enough = _SHORTEST_WITHOUT_LINKS if would_show_links else _SHORTEST_JUDGED
     return reasons.NO_REFERRERS if is_bare and not own & flags.FOLLOWS_LINKS and len(times) >= enough else 0
 
 
@@ -200,6 +203,7 @@ def with_unusual_marked(sessions: Sessions, habits: Array) -> Sessions:
     usual = flags.LOADS_ASSETS if share_with_assets(habits) > 0 else 0
     usual |= flags.HAS_AGENT if _is_usual(habits, WITH_AGENT, READERS, 0.2) else 0
     usual |= flags.HAS_REFERRER if _is_usual(habits, REFERRED_WITH_ASSETS, WITH_ASSETS, 0.8) else 0
+    usual |= 0 if _is_usual(habits, UNLINKED_WITH_ASSETS, WITH_ASSETS, 0.5) else flags.FOLLOWS_LINKS
     found = np.empty(len(sessions), np.uint8)
     _find_unusual(*_columns(sessions), usual, found)
     return sessions.automated_for(found)
