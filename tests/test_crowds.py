@@ -210,3 +210,40 @@ def test_people_stay_people_when_a_cdn_takes_over_the_assets(a_day, cached, tmp_
 def test_cached_readers_stay_people_where_a_policy_hides_the_referrer(shown, tmp_path):
     hidden = [request if request.referrer == SEARCH else request._replace(referrer=shown) for request in PEOPLE]
     assert replayed(write(tmp_path / "a.log", hidden))["sessions"]["automated"] < 5
+
+
+def test_a_section_whose_assets_are_elsewhere_keeps_its_people_and_shields_no_other(tmp_path):
+    rng, docs = random.Random(4), []
+    for number in range(2000):
+        pages = [f"/docs/{page}" for page in rng.sample("abcdefgh", rng.choice([1, 1, 1, 1, 2, 3]))]
+        docs += session(number * 5 * DAY // 2000, somebody(rng), pages, assets=False)
+    result = replayed(write(tmp_path / "a.log", in_order(PEOPLE, docs, flood("botnet", 900))))
+    assert 4900 < result["span"]["sessions"] < 5030
+
+
+def test_people_may_open_a_few_documents_from_an_email(tmp_path):
+    rng, papers = random.Random(4), []
+    for number in range(200):
+        client = somebody(rng)
+        for place in range(rng.randint(1, 4)):
+            papers += session(2000 * number + 30 * place, client, [f"/papers/{place}.pdf"], "-", assets=False)
+    assert replayed(write(tmp_path / "a.log", in_order(PEOPLE, papers)))["sessions"]["automated"] < 5
+
+
+def test_a_link_that_only_previews_have_fetched_is_not_named(tmp_path):
+    previews = ["WhatsApp/2.23.20.0 A", "WhatsApp/2.2412.54 W", "Slackbot-LinkExpanding 1.0", "Twitterbot/1.0"]
+    pasted = [view(50, "/quotes/divorce", agent=agent) for agent in previews]
+    crawled = [view(60, "/archive/old", agent=agent) for agent, (_, kind) in AGENTS.items() if "AI" not in kind]
+    answer = str(streamgen.replay(write(tmp_path / "a.log", in_order(PEOPLE, pasted, crawled))).robots())
+    assert "/archive/old" in answer and "divorce" not in answer
+
+
+def test_a_call_that_one_visitor_alone_makes_is_not_named(tmp_path):
+    calls = []
+    for number in range(40):
+        start, client = 3 * 3600 * number, f"100.64.{number}.1"
+        calls += session(start, client, ROSES[:2]) + session(start, "192.0.2.7", ROSES[:2])
+        calls.append(view(start, "/api/basket", client, agent=DESKTOP, referrer=SITE + ROSES[0]))
+        calls.append(view(start, "/api/users/jo/inbox", "192.0.2.7", agent=DESKTOP, referrer=SITE + ROSES[0]))
+    listed = streamgen.replay(write(tmp_path / "a.log", in_order(PEOPLE, calls))).ask("urls")["no_pages"]
+    assert [row["url"] for row in listed] == ["/api/basket"]

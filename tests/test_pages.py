@@ -139,6 +139,10 @@ UUID = "123e4567-e89b-12d3-a456-426614174000"
         ("/password-reset/zzabcd", "/password-reset/{token}"),
         ("/verify/483920", "/verify/{token}"),
         ("/invite/a7k2p", "/invite/{token}"),
+        ("/verifyEmail.php?id=483920", "/verifyEmail.php?id={token}"),
+        ("/account_activation/483920", "/account_activation/{token}"),
+        ("/resetemail/483920", "/resetemail/{token}"),
+        ("/workspace-invites/a7K2p", "/workspace-invites/{token}"),
         ("/d/HwTzPqLmBvXcRkJdNs", "/d/{token}"),
         ("/u/o'neil@mail.example", "/u/{email}"),
         ("/u/jo%20@%20mail.example", "/u/{email}"),
@@ -163,6 +167,9 @@ def test_secrets_in_odd_forms_are_masked(url, page):
         *("/auth/oauth2", "/login/github", "/reset/step2", "/share/photos", "/confirm/thanks", "/auth/https"),
         *("/de/geschwindigkeitsbegrenzung", "/pl/najczesciejzadawanepytania", "/api/XMLHttpRequestUpload"),
         *(f"/product/{UUID}", f"/shareholders/{UUID}", "/oid/1.3.6.1.4.1.311", "/photos/10-03-25-12"),
+        *("/wedding-invitations/10234", "/t/password-reset-not-working/48213", "/sharing-economy/airbnb"),
+        *("/design-inspiration/48213777", "/catalog-index/48213777", "/presets/48213777", "/authentic/48213777"),
+        *("/sessions/10234", "/magic-the-gathering/cards/10234"),
     ],
 )
 def test_words_and_file_names_are_not_masked(page):
@@ -176,10 +183,10 @@ def test_nearly_all_tokens_of_letters_are_masked(letters):
     assert pages.count("/reset/{token}") > 480
 
 
-@pytest.mark.parametrize("unit", ["reset", "reset/", "eyJ", "a@", "%40", "a.", "1-", "abcd:"])
+@pytest.mark.parametrize("unit", ["reset", "resete-mail", "reset/", "eyJ", "a@", "%40", "a.", "1-", "abcd:"])
 def test_a_url_that_repeats_itself_takes_no_time_to_speak_of(unit):
     """At this length, a pattern that starts over at each repeat would run for many minutes."""
-    assert masked("/" + unit * (400_000 // len(unit)) + "/jo@mail.example").endswith("/{email}")
+    assert masked("/" + unit * (400_000 // len(unit)) + "~/jo@mail.example").endswith("/{email}")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from streamgen.sessions.habits import Habits
 
 _LISTED = 100
 _FEWEST_REQUESTS = 2.5  # counts fade
+_ROUNDING = 0.05  # in a variance, far more than the counts can be off by
 _SHOWN = -1  # after the columns of `views`: how often a visitor was seen on it
 
 
@@ -27,9 +28,15 @@ def no_pages(habits: Habits, names: NameLookup) -> list[dict[str, Any]]:
         {"url": url, "requests": round(row[views.REQUESTS]), "evidence": _evidence(row)}
         for url, row in sorted(by_pattern.items(), key=lambda item: (-item[1][views.REQUESTS], item[0]))
         # A page that is now and then fetched ahead is still a page.
-        if row[views.REQUESTS] >= max(_FEWEST_REQUESTS, 10 * row[_SHOWN])
+        if row[views.REQUESTS] >= max(_FEWEST_REQUESTS, 10 * row[_SHOWN]) and _has_several_visitors(row)
     ]
     return listed[:_LISTED]
+
+
+def _has_several_visitors(counts: Array) -> bool:
+    """One visitor's URL may name them, as `/api/users/jo/inbox` does."""
+    means = counts / counts[views.REQUESTS]
+    return bool(means[views.SQUARED_LOTS] - means[views.LOTS] ** 2 > _ROUNDING)
 
 
 def _evidence(counts: Array) -> str:

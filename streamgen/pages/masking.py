@@ -32,10 +32,16 @@ _LONG_RUN = re.compile(rf"(?:[A-Za-z\d_+-]|%2F){{{_LONG},}}={{0,2}}")
 _WORDS = re.compile(r"[a-z\d]{0,9}(?:[-_+][a-z\d]{0,9})+")  # as most long runs are
 _LONG_HEX = re.compile(r"[0-9a-fA-F]{32}")
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+# Words are also run together, as in `forgotpassword`. So the look-arounds name what must not count: `preset`,
+# `blog-index`, `design-ideas`, `authentic`.
 _SECRET_WORD = re.compile(
-    "reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret"
-    "|recover|shar(?:ed?|ing)(?![a-z])|opt-?out|log-?in|sign-?in|auth(?!or)"
+    "(?<!p)reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret|recover|opt-?out"
+    "|shar(?:ed?|ing)(?![a-z])|login|(?<!de)signin|(?<![a-z])(?:log|sign)-in(?![a-z])|auth(?!or|entic(?!at))"
 )
+# A segment that is about nothing else, as `accept-invite` is and `wedding-invitations` is not. A plural lists things.
+_ACCOUNT_WORDS = "e?-?mail|account|user|phone|sms|otp|2fa|code|key|link|my|new|forgot|accept|order|booking|team|access"
+_ENDINGS = "enticate|ication|ation|ion|ord|ed|e|y"
+_ONLY_A_SECRET = re.compile(rf"(?:(?:{_SECRET_WORD.pattern})(?:{_ENDINGS})?|{_ACCOUNT_WORDS}|[-_ ])++(?:\.\w+)?")
 _SECRET_REACH = 3  # segments, keys or values after such a word
 _SEPARATOR = re.compile(r"([/?&]|=(?=[^=/?&]))")
 _CANDIDATE = re.compile(r"[\w%+=-]{5,}")
@@ -151,19 +157,22 @@ def _mask_if_ipv6(match: re.Match[str]) -> str:
 
 
 def _masked_after_secret_words(page: str) -> str:
-    pieces, reach = _SEPARATOR.split(page), 0
+    pieces, reach, reach_of_codes = _SEPARATOR.split(page), 0, 0
     for index in range(0, len(pieces), 2):
         piece = pieces[index]
-        if reach > 0 and (candidate := _CANDIDATE.match(piece)) and _is_secret(candidate[0]):
+        if reach > 0 and (candidate := _CANDIDATE.match(piece)) and _is_secret(candidate[0], reach_of_codes > 0):
             pieces[index] = "{token}" + piece[candidate.end() :]
-        reach = _SECRET_REACH if _SECRET_WORD.search(piece.lower()) else reach - 1
+        reach, reach_of_codes = reach - 1, reach_of_codes - 1
+        if _SECRET_WORD.search(words := piece.lower()):
+            reach = _SECRET_REACH
+            reach_of_codes = reach if _ONLY_A_SECRET.fullmatch(words) else reach_of_codes
     return "".join(pieces)
 
 
-def _is_secret(text: str) -> bool:
-    """Where a secret is to be expected, anything but words is one."""
+def _is_secret(text: str, expects_a_code: bool) -> bool:
+    """Where a secret is to be expected, anything but words is one. A short code may as well be a product's number."""
     if len(text) < _SHORT:
-        return text.isascii() and text.isalnum() and _is_short_code(text)
+        return text.isascii() and text.isalnum() and (_changes(text) >= 3 or (expects_a_code and _is_short_code(text)))
     if _DIGIT.search(text) and ("%" in text or _ID.fullmatch("/" + text, 1)):
         return True
     return _is_random(text) or _is_gibberish(text, 0.18) or _changes(text) >= max(0.25 * len(text), 3)
@@ -172,7 +181,7 @@ def _is_secret(text: str) -> bool:
 def _is_short_code(text: str) -> bool:
     if _DIGIT.search(text) and not _NUMBERED_WORD.fullmatch(text):
         return True
-    return _changes(text) >= 3 or _is_gibberish(text, 0.3, fewest=2)
+    return _is_gibberish(text, 0.3, fewest=2)
 
 
 def _is_gibberish(text: str, share: float, fewest: int = 3) -> bool:

@@ -21,6 +21,7 @@ from streamgen.text import DAY, iso
 
 _AGENTS_NAMED, _ROBOTS_LISTED, _PAGES = 1000, 200, 10
 _HIDDEN = 20  # of the most read pages, that may be passed over because they cannot be shown
+_SENT_BY_A_PERSON = ("link preview", "AI assistant")  # these kinds fetch a link that somebody pasted, however private
 
 
 class SiteCrawls(NamedTuple):
@@ -29,13 +30,12 @@ class SiteCrawls(NamedTuple):
     names: NameLookup
 
 
-def _shown_pages(pages: Array, agents: Array, crawled: SiteCrawls, people: Selected) -> list[str]:
-    """A link's preview fetches what one person was sent. So a page is named if people read it, or two robots did.
-
-    A page with an id in it takes three robots.
-    """
+def _shown_pages(pages: Array, fetchers: list[Robot], crawled: SiteCrawls, people: Selected) -> list[str]:
+    """A page is named if people read it, or two robots found it by themselves. With an id in it, that takes three."""
     distinct, codes = np.unique(pages, return_inverse=True)
-    readers = np.bincount(np.unique(np.array([codes, agents]), axis=1)[0], minlength=len(distinct))
+    fetched = set(zip(codes.tolist(), fetchers, strict=True))
+    found = [code for code, robot in fetched if robot.kind not in _SENT_BY_A_PERSON]
+    readers = np.bincount(np.array(found, np.int64), minlength=len(distinct))
     public = set(people.sample.visits.urls) if len(people) else set()
     shown = []
     for url, count in zip(crawled.names(distinct.tolist()), readers.tolist(), strict=True):
@@ -75,9 +75,10 @@ def declared(crawled: SiteCrawls, period: Period, people: Selected) -> list[Json
     is_wanted = (pages.site == crawled.site) & days.holds(pages.day)
     weights, pages = 1 / crawled.crawls.chances()[is_wanted], pages.where(is_wanted)
     read: defaultdict[Robot, Counter[str]] = defaultdict(Counter)
-    urls = _shown_pages(pages.page, pages.agent, crawled, people)
-    for agent, url, weight in zip(pages.agent.tolist(), urls, weights.tolist(), strict=True):
-        read[robots[agent]][url] += weight
+    fetchers = [robots[agent] for agent in pages.agent.tolist()]
+    urls = _shown_pages(pages.page, fetchers, crawled, people)
+    for robot, url, weight in zip(fetchers, urls, weights.tolist(), strict=True):
+        read[robot][url] += weight
 
     listed, robot_of_row = [], np.array([hash(robots[agent]) for agent in agents.tolist()], np.int64)[agent_of]
     for robot in sorted(set(robots.values())):

@@ -28,7 +28,7 @@ def doubts_of(sessions: Sessions) -> Array:
     is_unreferred = fetches & (sessions.facts.source | sessions.facts.tag == 0)
     doubts = fetches * FETCHES | is_unreferred * COMES_UNREFERRED | sessions.having(flags.SUBMITS) * SUBMITS
     # A 304 answers a browser that has been here before, and so has the assets too.
-    left: Array = doubts * ~sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES)
+    left: Array = doubts * ~sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES | flags.NEEDS_NO_ASSETS)
     return left
 
 

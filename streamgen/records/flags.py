@@ -32,6 +32,7 @@ ENTERS_FROM_WITHIN = 1 << 24  # of a session: its first request names a page of 
 CLICKS_THROUGH = 1 << 25  # of a session: it asked for a page, and then named that page as its referrer
 HAS_NO_CLOCK = 1 << 26  # it is from a table without times of day, so its own are made up
 STYLED_FROM_SEARCH = 1 << 27  # asked for a style sheet or a script with a search engine as its referrer
+NEEDS_NO_ASSETS = 1 << 28  # of a session: it entered in a folder whose assets are served elsewhere
 SHOWS_A_BROWSER = LOADS_ASSETS | LOADS_ICON | RUNS_SCRIPTS
 
 # These describe one hit, and do not pass to its session.

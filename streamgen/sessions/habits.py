@@ -1,8 +1,8 @@
 """What is usual on a site, as learned from its traffic. It turns a frame's trails into judged sessions.
 
-That takes three stages: knowing the site's own hosts, finding the page views, and finding the robots. Each first
-learns from the whole frame, and then applies what it knows. The evidence of a frame's parts adds up, so a cluster
-takes the same steps with the trails spread over its workers.
+That takes four stages: knowing the site's own hosts, finding the page views, knowing the folders that have no assets,
+and finding the robots. Each first learns from the whole frame, and then applies what it knows. The evidence of a
+frame's parts adds up, so a cluster takes the same steps with the trails spread over its workers.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from streamgen.arrays import Array
 from streamgen.records.crowds import Crowds
 from streamgen.records.sessions import Sessions
 from streamgen.records.trails import Trails
-from streamgen.sessions import hosts, page_kinds, referrers, robots, views
+from streamgen.sessions import folders, hosts, page_kinds, referrers, robots, views
 from streamgen.sessions.cohorts import Cohorts, Tallied
 from streamgen.sessions.counts import Counts
 from streamgen.sessions.page_kinds import PageRules
@@ -24,7 +24,7 @@ from streamgen.sessions.views import Found
 from streamgen.settings import Settings, seconds
 
 _URL_MEMORY = 50_000  # sessions, as a half-life
-_MAX_HOSTS, _MAX_URLS, _MAX_CALLS = 2000, 60_000, 2000
+_MAX_HOSTS, _MAX_URLS, _MAX_CALLS, _MAX_FOLDERS = 2000, 60_000, 2000, 2000
 
 
 class Evidence(NamedTuple):
@@ -55,6 +55,7 @@ class Habits(msgspec.Struct):
     hosts: Counts = msgspec.field(default_factory=lambda: Counts.empty(hosts.COLUMNS))
     urls: Counts = msgspec.field(default_factory=lambda: Counts.empty(page_kinds.COLUMNS))
     calls: Counts = msgspec.field(default_factory=lambda: Counts.empty(views.CALL_COLUMNS))  # taken for no pages
+    folders: Counts = msgspec.field(default_factory=lambda: Counts.empty(folders.COLUMNS))
     visitors: Array = msgspec.field(default_factory=lambda: np.zeros(robots.HABITS))
     cohorts: Cohorts = msgspec.field(default_factory=Cohorts)
     # If not, sessions from a time that has been counted are judged by the crowds of that time, and count no more.
@@ -67,6 +68,10 @@ class Habits(msgspec.Struct):
     def learn_pages(self, parts: Sequence[Evidence]) -> PageRules:
         self.urls, evidence = _learned(self.urls, parts, _MAX_URLS)
         return page_kinds.rules(self.urls, evidence.items()[0])
+
+    def learn_folders(self, parts: Sequence[Evidence]) -> Counts:
+        self.folders = _learned(self.folders, parts, _MAX_FOLDERS)[0]
+        return self.folders
 
     def learn_robots(self, parts: Sequence[RobotEvidence]) -> RobotRules:
         visitors, cohorts, calls = zip(*parts, strict=True)
@@ -120,6 +125,14 @@ def _found(frame: MarkedTrails, rules: PageRules, settings: Settings) -> Found:
     return found if settings.keep_robots else found._replace(sessions=robots.with_blatant_marked(found.sessions))
 
 
+def _folder_evidence(found: Found, _settings: Settings) -> Evidence:
+    return Evidence(folders.evidence(found.sessions), len(found.sessions))
+
+
+def _with_folders_known(found: Found, known: Counts, _settings: Settings) -> Found:
+    return found._replace(sessions=folders.with_bare_marked(found.sessions, known))
+
+
 def _robot_evidence(found: Found, settings: Settings) -> RobotEvidence:
     sessions, traits = found.sessions, found.traits
     if settings.keep_robots:
@@ -137,5 +150,6 @@ def _judged(found: Found, rules: RobotRules, settings: Settings) -> Sessions:
 STAGES = (
     Stage(_host_evidence, Habits.learn_hosts, _marked),
     Stage(_page_evidence, Habits.learn_pages, _found),
+    Stage(_folder_evidence, Habits.learn_folders, _with_folders_known),
     Stage(_robot_evidence, Habits.learn_robots, _judged),
 )

@@ -97,6 +97,12 @@ def with_blatant_marked(sessions: Sessions) -> Sessions:
     return sessions.automated_for(found)
 
 
+@inlined
+def is_reader(own: int, times: Array, distinct: int) -> bool:
+    may_be_form_spam = own & (flags.SUBMITS | flags.LOADS_ASSETS | flags.RUNS_SCRIPTS) == flags.SUBMITS
+    return distinct > 1 and not _is_hurried(times) and not may_be_form_spam
+
+
 @kernel
 def _count_habits(offsets: Array, times: Array, facts: Array, counts: Array) -> None:
     for row in range(len(facts)):
@@ -106,8 +112,7 @@ def _count_habits(offsets: Array, times: Array, facts: Array, counts: Array) -> 
         has_assets, has_style = own & (flags.LOADS_ASSETS | flags.RUNS_SCRIPTS) != 0, own & flags.LOADS_STYLE != 0
         counts[EVERYONE] += 1
         counts[EVERYONE_WITH_STYLE] += has_style
-        is_reader = facts[row, _DISTINCT] > 1 and not _is_hurried(times[offsets[row] : offsets[row + 1]])
-        if not is_reader or (own & flags.SUBMITS and not has_assets):  # form spam has no say either
+        if not is_reader(own, times[offsets[row] : offsets[row + 1]], facts[row, _DISTINCT]):
             continue
         is_referred = own & flags.HAS_REFERRER != 0
         counts[READERS] += 1
@@ -170,7 +175,7 @@ def share_with_assets(habits: Array) -> float:
 def _unusual_reason(own: int, times: Array, distinct: int, usual: int) -> int:
     """Why a session with these flags is no person's on a site whose visitors have the `usual` flags, or 0."""
     has_assets, is_hurried = own & flags.SHOWS_A_BROWSER != 0, _is_hurried(times)
-    is_bare = not has_assets and usual & flags.LOADS_ASSETS != 0
+    is_bare = not has_assets and usual & flags.LOADS_ASSETS != 0 and not own & flags.NEEDS_NO_ASSETS
     # A browser that asks again at once is answered 304, or loads the assets again too.
     repeats = distinct <= 1 and len(times) > 1 and is_hurried
     if is_bare and repeats and own & (flags.OPENS_PAGE | flags.REVALIDATES) == flags.OPENS_PAGE:
@@ -182,6 +187,8 @@ def _unusual_reason(own: int, times: Array, distinct: int, usual: int) -> int:
         return reasons.PROBING
     if is_bare and own & flags.FORGED_REFERRER:
         return reasons.FORGED_REFERRER
+    if not own & flags.OPENS_PAGE and not is_hurried and len(times) < _SHORTEST_JUDGED:
+        return 0  # a few documents, as from the links in an e-mail: they have no assets, and are nobody's referrer
     lacks_referrers = usual & flags.HAS_REFERRER and not own & flags.HAS_REFERRER
     if lacks_referrers and distinct > 1 and (not has_assets or is_hurried):
         return reasons.NO_REFERRERS

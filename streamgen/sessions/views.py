@@ -10,6 +10,7 @@ from streamgen.machine import assume, unsigned
 from streamgen.records import flags
 from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.sessions import Sessions
+from streamgen.records.traits import LOT
 from streamgen.sessions import referrers
 from streamgen.sessions.counts import Counts, row_for, row_of
 from streamgen.sessions.page_kinds import ANNOUNCES, HAS_PAGES, KNOWN_PAGE, NO_PAGE, QUIET, PageRules, family_key
@@ -19,6 +20,7 @@ from streamgen.sessions.splitting import AT, FOUND_COLUMNS, INFERRED, PAGE, ROW,
 _TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO, _FAMILIES = (
     column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.referrer, Hits.leads_to, Hits.families)
 )
+_TRAITS = Hits.traits.index
 _BELIEVED = referrers.INTERNAL | referrers.TELLING | referrers.COHERENT  # a referrer that says where the visitor is
 _LOOK_BACK = 256  # hits or views
 _STRAGGLING = 3  # seconds for which requests still name the page that has just been left
@@ -29,7 +31,10 @@ _TO_AND_FRO = 5  # views; two tabs that poll would otherwise seem to be visited 
 # What is counted of the requests that were taken for no page: all, the automatic ones, those whose URL suggests it, and
 # those whose headers say so. States hold these columns.
 REQUESTS, UNBIDDEN, BY_NAME, BY_HEADERS = range(4)
-CALL_COLUMNS = 4
+# And the sums of their visitors' lots, and of the squares. Those give a variance, which is 0 for one visitor alone.
+LOTS, SQUARED_LOTS = 4, 5
+CALL_COLUMNS = 6
+_LOT_SHIFT, _LOT_MASK = LOT
 
 
 class Found(NamedTuple):
@@ -213,6 +218,9 @@ def _count_calls(hits: Array, marks: Array, index: Array, counts: Array) -> None
             counts[slot, UNBIDDEN] += marks[row] & (referrers.AUTOMATIC | referrers.AT_A_ROUTE) != 0
             counts[slot, BY_NAME] += hits[row, _FLAGS] & flags.LOOKS_LIKE_A_CALL != 0
             counts[slot, BY_HEADERS] += hits[row, _FLAGS] & flags.IS_EMBEDDED != 0
+            lot = (hits[row, _TRAITS] >> _LOT_SHIFT & _LOT_MASK) - _LOT_MASK // 2  # small sums round less
+            counts[slot, LOTS] += lot
+            counts[slot, SQUARED_LOTS] += lot * lot
 
 
 def found_in(frame: MarkedTrails, rules: PageRules, timeout: int, seed: int) -> Found:

@@ -16,7 +16,6 @@ from streamgen.sessions.cohorts import Cohorts, Scores
 from streamgen.sessions.counts import Counts
 from streamgen.sessions.frames import Framer
 from streamgen.sessions.habits import Habits
-from streamgen.sessions.robots import HABITS
 from streamgen.sessions.routing import Router
 from streamgen.sessions.sessionizer import Sessionizer
 from streamgen.sessions.stream import SessionStream
@@ -25,11 +24,18 @@ from streamgen.site.site import Site
 from streamgen.state import schema
 from streamgen.state.converting import converted, restored_table, saved_table
 
-_COUNTED = ("hosts", "urls", "calls")
+_COUNTED = ("hosts", "urls", "calls", "folders")
 
 
 def _counts(saved: schema.Counts) -> Counts:
     return Counts.listed(saved.keys, saved.counts)
+
+
+def _filled(empty: Counts, saved: schema.Counts | None) -> Counts:
+    if saved is None:
+        return empty
+    lacking = empty.items()[1].shape[1] - saved.counts.shape[1]
+    return Counts.listed(saved.keys, np.pad(saved.counts, ((0, 0), (0, lacking))))
 
 
 def _saved_habits(habits: Habits) -> schema.Habits:
@@ -43,10 +49,12 @@ def _saved_habits(habits: Habits) -> schema.Habits:
 
 
 def _habits(saved: schema.Habits) -> Habits:
+    """What a state has not counted yet starts from 0."""
     scores, crowds = restored_table(saved.cohorts.scores, Scores), restored_table(saved.cohorts.crowds, Crowds)
     cohorts = converted(saved.cohorts, Cohorts, scores=scores, crowds=crowds)
-    counted = {name: _counts(getattr(saved, name)) for name in _COUNTED}
-    visitors = np.pad(saved.visitors, (0, HABITS - len(saved.visitors)))  # a count that it lacks starts from 0
+    empty = Habits()
+    counted = {name: _filled(getattr(empty, name), getattr(saved, name)) for name in _COUNTED}
+    visitors = np.pad(saved.visitors, (0, len(empty.visitors) - len(saved.visitors)))
     return converted(saved, Habits, **counted, visitors=visitors, cohorts=cohorts, is_learning=True)
 
 

@@ -1,7 +1,7 @@
 """What a checkpoint of format 2 holds, as plain data.
 
-These classes are the format, and nothing else uses them. Every field is required and no other is allowed, so a part
-cannot get lost unnoticed. Changing one after a release makes a new format: raise `checkpoint.FORMAT`, and migrate.
+These classes are the format, and nothing else uses them. Every field but one is required and no other is allowed, so a
+part cannot get lost unnoticed. Changing one after a release makes a new format: raise `checkpoint.FORMAT`, and migrate.
 An `Array` is saved as its dtype, shape and bytes, and a time is in seconds since 1970.
 """
 
@@ -95,6 +95,7 @@ class Habits(Record):
     calls: Counts
     visitors: Array
     cohorts: Cohorts
+    folders: Counts | None = None  # the one field that a state may lack: it is then learned from the next sessions
 
 
 class Clock(Record):

@@ -1,0 +1,54 @@
+"""Finds the folders whose pages load no assets from this server, as when `/docs` is passed on to another platform.
+
+Someone who sees one page there makes one request, on a site where that would otherwise be a sign of a robot.
+"""
+
+import numpy as np
+
+from streamgen.arrays import Array
+from streamgen.compiled import kernel
+from streamgen.records import flags
+from streamgen.records.sessions import Facts, Sessions
+from streamgen.sessions.counts import Counts, row_for, row_of
+from streamgen.sessions.robots import is_reader
+
+# Of the sessions that entered in a folder and followed links: all, and those that gave no sign of a browser.
+# States hold these columns.
+READERS, BARE = range(2)
+COLUMNS = 2
+
+_USUAL_FOLDERS = 100  # in a frame
+_FEWEST_BARE, _NEARLY_ALL = 5, 0.75
+_FOLLOWING_LINKS = flags.CLICKS_THROUGH | flags.ENTERS_FROM_WITHIN | flags.AUTOMATED  # only the first may be set
+_FLAGS, _DISTINCT, _FOLDER = Facts.flags.index, Facts.distinct.index, Facts.folder.index
+_KEY_SHIFT = 8  # a table does not look at an id's lowest bits
+
+
+@kernel
+def _count_readers(offsets: Array, times: Array, facts: Array, index: Array, counts: Array) -> None:
+    for row in range(len(facts)):
+        own, folder = facts[row, _FLAGS], facts[row, _FOLDER]
+        follows_links = own & _FOLLOWING_LINKS == flags.CLICKS_THROUGH
+        if folder and follows_links and is_reader(own, times[offsets[row] : offsets[row + 1]], facts[row, _DISTINCT]):
+            slot = row_for(index, folder << _KEY_SHIFT)
+            counts[slot, READERS] += 1
+            counts[slot, BARE] += not own & flags.SHOWS_A_BROWSER
+
+
+def evidence(sessions: Sessions) -> Counts:
+    views = sessions.views
+    return Counts.counted(_USUAL_FOLDERS, COLUMNS, _count_readers, views.offsets, views.times, sessions.facts.rows)
+
+
+@kernel
+def _find_bare(facts: Array, index: Array, counts: Array, is_bare: Array) -> None:
+    for row in range(len(facts)):
+        slot = row_of(index, facts[row, _FOLDER] << _KEY_SHIFT)
+        is_bare[row] = counts[slot, BARE] >= max(_NEARLY_ALL * counts[slot, READERS], _FEWEST_BARE)
+
+
+def with_bare_marked(sessions: Sessions, folders: Counts) -> Sessions:
+    """Marks the sessions that entered in a folder where people load no assets."""
+    is_bare = np.empty(len(sessions), np.bool_)
+    _find_bare(sessions.facts.rows, *folders.table, is_bare)
+    return sessions.flagged(flags.NEEDS_NO_ASSETS, is_bare) if is_bare.any() else sessions
