@@ -23,6 +23,7 @@ from streamgen.state.checkpoint import CURRENT, Checkpoint
 from streamgen.state.migration import migrated
 from streamgen.state.saved import SavedState
 from streamgen.store.blocks import Block
+from tests.scenes import of_hosts, people
 from tests.support import AGENT, ROOT, STEADY, command, replayed, totals, view, write
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -87,6 +88,15 @@ def test_a_state_of_format_1_answers_as_it_did(saved_again, tmp_path):
         )
     settings = SavedState.at(state).settings
     assert set(settings.chosen) == {"goal", "timezone", "hierarchy", "exclude", "max_profiles"} and settings.categories
+
+
+def test_domains_that_format_1_counted_together_stay_one_site(tmp_path):
+    names = HOST, "blog.other.example", "third.example"
+    hosts = {host: people(seed, 1, 50, site=f"https://{host}") for seed, host in enumerate(names, 3)}
+    next_day = {host: [request._replace(time=request.time + DAY) for request in own] for host, own in hosts.items()}
+    (log := tmp_path / "a.log").write_bytes(of_hosts(next_day))
+    sites = replayed(log, state_of("state-1-domains", tmp_path))["sites"]
+    assert sites == [{"site": HOST, "sessions": 350}, {"site": "third.example", "sessions": 50}]
 
 
 def test_what_format_1_did_not_record_makes_no_finding_and_no_caution(tmp_path):

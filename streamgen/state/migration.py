@@ -4,6 +4,7 @@ Format 1 counted each session under the profile that it got at the time, and kep
 starts the store. The counts stay as the history of the times of which the sample does not have every session.
 """
 
+from collections import Counter
 from datetime import datetime
 from typing import Any
 
@@ -14,7 +15,7 @@ from streamgen.arrays import Array, lengths_of, offsets_of, owners_of
 from streamgen.model.generalization import Generalization
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.naming import name_id
-from streamgen.pages.sites import HOME_SITE, OTHER_SITES, site_id
+from streamgen.pages.sites import HOME_SITE, OTHER_SITES, site_id, site_name
 from streamgen.pages.steps import REACHED
 from streamgen.profiles.identities import claims_of
 from streamgen.profiles.pairs import PairWatch
@@ -32,6 +33,7 @@ from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.records.names import FrozenNames, Names
 from streamgen.records.sessions import Facts, Sessions, Steps
 from streamgen.records.traits import LOT
+from streamgen.settings import Settings
 from streamgen.site.sample import FORGOTTEN
 from streamgen.state import schema
 from streamgen.state.block_files import file_name
@@ -69,6 +71,7 @@ _DEFAULTS = {
 _TIME, _PAGE, _SOURCE = range(3)  # the columns of a view
 _DUE, _FLAGS, _HASH, _DISTINCT = range(4)  # and of a session
 _FIRST_GOAL, _FIRST_WATCHED_GOAL = 24, 40  # among the flags
+_NO_STRAY = 0.01  # of the views; a domain with fewer may be a name that somebody invented
 _SIGNALS = (1 << _FIRST_GOAL) - 1
 
 
@@ -136,6 +139,8 @@ class _Migration:
         settings = dict(self._old["settings"])
         categories, home = settings.pop("categories"), settings.pop("home")
         chosen = {key: value for key, value in settings.items() if value != _DEFAULTS.get(key, type(value)())}
+        if joined := self._joined_domains(home):
+            chosen["site_of"] = joined
         store = Store()
         site = self._site(store)
         return {
@@ -150,6 +155,14 @@ class _Migration:
             "files": {},
             "carried": {file_name(block.contents): block.read() for block in store.blocks},
         }
+
+    def _joined_domains(self, home: str) -> list[str]:
+        """Format 1 had one site, whose past cannot be taken apart. These rules keep its domains together."""
+        pages = self._lookup(self._sampled["teaching"][1][:, _PAGE].tolist())
+        views = Counter(site_name(page.partition("/")[0] or home, Settings()) for page in pages)
+        main = site_name(home, Settings())
+        others = sorted(name for name, count in views.items() if name != main and count >= _NO_STRAY * len(pages))
+        return [f"{main}={hosts}" for name in others for hosts in (name, f"*.{name}")]
 
     def _reached(self, flags: Array) -> tuple[Array, Array]:
         """The row and the action of each goal that the flags say was reached."""
