@@ -56,6 +56,30 @@ def test_what_grep_puts_before_a_line_is_left_out(prefix, shape):
     assert requests(text_of(prefix + shape)) == wanted(shape)
 
 
+@pytest.mark.parametrize("start", ["", "web-1  | ", "[pod/web-7d9/nginx] "])
+@pytest.mark.parametrize("stamp", ["", "2025-03-10T09:00:00.123456789Z "])
+@pytest.mark.parametrize("shape", [COMBINED, "<host>:443 " + COMBINED])
+def test_what_docker_and_kubectl_put_before_a_line_is_left_out(start, stamp, shape):
+    assert requests(text_of(start + stamp + shape)) == wanted(shape)
+    assert roles(text_of(start + stamp + shape)) == roles(text_of(shape))
+
+
+def test_two_lines_do_not_turn_a_known_url_into_the_referrer():
+    def line(referrer, path):
+        return f'192.0.2.1 [10/Mar/2025:09:00:00 +0000] 200 "{referrer}" "https://a.example{path}" "{AGENT}"\n'
+
+    dialect = Dialect()
+    roles(line("-", "/page"), dialect)
+    assets = line("https://a.example/page", "/a.css") + line("https://a.example/page", "/b.js")
+    assert roles(assets, Dialect(dialect.directive))[0]["url"].endswith("/a.css")
+
+
+def test_a_query_is_known_by_its_tags_wherever_its_column_stands():
+    queries = ["-", "utm_source=news", "-"] * 4
+    text = "".join(f"2025-03-10T09:00:00Z\t192.0.2.1\tGET\t/a\t200\t{AGENT}\t{query}\n" for query in queries)
+    assert roles(text)[1]["query"] == "utm_source=news"
+
+
 def test_a_host_named_blog_is_no_file():
     assert {host for _, host in requests(text_of("blog.example:443 " + COMBINED))} == {"blog.example"}
 

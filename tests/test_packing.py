@@ -116,6 +116,17 @@ def test_a_w3c_header_holds_for_a_joined_or_reversed_file(clean, tmp_path):
         assert replayed(tmp_path / "a.log")["sessions"] == clean["sessions"]
 
 
+@pytest.mark.parametrize("order", [range(11, -1, -1), [3, 9, 0, 11, 5, 1, 8, 2, 10, 4, 7, 6]])
+def test_joined_files_that_each_hold_five_minutes(order, clean, tmp_path):
+    """As when each hour has several files, whose names are in no order."""
+    files = [[] for _ in range(4 * 24 * 12)]
+    for request in REQUESTS:
+        hour, second = divmod(request.time - REQUESTS[0].time, 3600)
+        files[12 * hour + order[second // 300]].append(request)
+    log = write(tmp_path / "a.log", [request for file in files for request in file])
+    assert replayed(log)["sessions"] == clean["sessions"]
+
+
 def test_a_few_sparse_lines_of_two_servers(tmp_path):
     first = [view(n * DAY // 4, client=f"192.0.2.{n}") for n in range(5)]
     second = [request._replace(time=request.time + 40, url="/b") for request in first]

@@ -6,7 +6,8 @@ import pytest
 
 from streamgen.parsing.recognition import Dialect
 from tests.reading import roles
-from tests.support import AGENT, parsed
+from tests.scenes import in_order, people
+from tests.support import AGENT, parsed, replayed, write
 
 VISITORS = [f"192.0.2.{n}" for n in range(1, 9)]
 
@@ -43,10 +44,25 @@ def test_a_visitor_who_makes_up_chains_is_no_proxy():
     assert set(clients(forged, dialect)) == {"203.0.113.66"} and "#Proxy" not in dialect.directive
 
 
-def test_a_peer_that_is_not_trusted_is_never_believed_and_is_pointed_out():
-    dialect = Dialect()
-    assert set(clients([line("203.0.113.66", visitor) for visitor in VISITORS], dialect)) == {"203.0.113.66"}
-    assert "--trusted-proxy" in dialect.notes[0]
+@pytest.mark.parametrize("peers", [["203.0.113.66"], ["203.0.113.66", "198.51.100.7", "2001:db8::1"]])
+def test_peers_that_are_not_trusted_are_never_believed_and_are_pointed_out(peers, tmp_path):
+    lines = [line(peer, visitor) for peer in peers for visitor in VISITORS * 4]
+    assert set(clients(lines)) == set(peers)
+    (log := tmp_path / "a.log").write_text("".join([line("127.0.0.1", "-"), *lines]))
+    assert "--trusted-proxy" in replayed(log)["warnings"][0]
+    assert not replayed(log, trusted_proxy=peers)["warnings"]
+
+
+def test_a_server_that_has_found_the_visitor_itself_gets_no_warning(tmp_path):
+    lines = [line(visitor, f"198.51.100.7, {visitor}, 203.0.113.66") for visitor in VISITORS * 4]
+    (log := tmp_path / "a.log").write_text("".join(lines))
+    assert not replayed(log)["warnings"]
+
+
+def test_a_stream_that_has_each_request_from_the_proxy_and_from_the_app_is_pointed_out(tmp_path):
+    requests = people(1, 1, 200)
+    of_app = [request._replace(client="172.18.0.2", time=request.time + n % 2) for n, request in enumerate(requests)]
+    assert "twice" in str(replayed(write(tmp_path / "a.log", in_order(requests, of_app)))["warnings"])
 
 
 @pytest.mark.parametrize(

@@ -55,8 +55,9 @@ class Tally(msgspec.Struct):
             )
         if self.looked_at >= _FEWEST_ADDRESSES and self.proxied > 0.5 * self.looked_at:
             warnings.append(
-                "Most page views come from private addresses or a CDN's. If a proxy stands in front of this server, "
-                "sessions cannot be trusted. Name any public proxy with --trusted-proxy. If the log lacks "
-                "X-Forwarded-For, add it: $http_x_forwarded_for in nginx, %{X-Forwarded-For}i in Apache."
+                "Most page views come from private addresses or a CDN's, or from ones that forward for others. If a "
+                "proxy stands in front of this server, sessions cannot be trusted. Name any public proxy with "
+                "--trusted-proxy. If the log lacks X-Forwarded-For, add it: $http_x_forwarded_for in nginx, "
+                "%{X-Forwarded-For}i in Apache."
             )
         return warnings

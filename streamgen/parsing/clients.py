@@ -3,8 +3,8 @@
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import unsigned
-from streamgen.parsing.addresses import INSIDE, standing
-from streamgen.parsing.fields import CLIENT, COLON, COUNTRY, DOT, NINE, USER
+from streamgen.parsing.addresses import INSIDE, OUTSIDE, standing
+from streamgen.parsing.fields import CLIENT, COLON, COMMA, COUNTRY, DOT, FORWARDED, NINE, USER
 from streamgen.parsing.values import NAMED_VISITOR, QUIRKS
 from streamgen.records import hits, traits
 from streamgen.searching import find, hash_bytes
@@ -27,11 +27,26 @@ def leave_out(text: Array, spans: Array, outcomes: Array, networks: Array, agent
             agent_of[row] = ignored
 
 
+@inlined
+def _is_disbelieved(text: Array, spans: Array, row: int, networks: Array) -> bool:
+    """Whether the line's client says that it forwards for a visitor, and was not believed."""
+    start, stop = int(spans[row, FORWARDED, 0]), int(spans[row, FORWARDED, 1])
+    if start < 0 or standing(text, start, find(text, start, stop, COMMA, COMMA), networks) != OUTSIDE:
+        return False
+    first, end = int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1])
+    # A server that has put the visitor in the client's place still logs the whole chain.
+    client = hash_bytes(text, first, end, 0)
+    for place in range(start, stop - (end - first) + 1):
+        if text[place] == text[first] and hash_bytes(text, place, place + end - first, 0) == client:
+            return False
+    return True
+
+
 @kernel
 def count_proxies(
     text: Array, spans: Array, columns: Array, outcomes: Array, start: int, stop: int, networks: Array
 ) -> tuple[int, int, int]:
-    """Of the first page views: those with a client in the networks or none, all that go by address, and the rest."""
+    """Of the first page views: those whose client seems to be a proxy, all that go by address, and the rest."""
     proxies = addresses = named = 0
     for row in range(start, stop):
         if addresses + named == _VIEWS_CHECKED:
@@ -42,7 +57,8 @@ def count_proxies(
             named += 1
             continue
         first, end = int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1])
-        proxies += end - first < 2 or standing(text, first, end, networks) == INSIDE
+        is_known_proxy = end - first < 2 or standing(text, first, end, networks) == INSIDE
+        proxies += is_known_proxy or _is_disbelieved(text, spans, row, networks)
         addresses += 1
     return proxies, addresses, named
 

@@ -31,6 +31,7 @@ class Dialect:
     recent: deque[bytes] = field(default_factory=lambda: deque(maxlen=_RECENT_LINES))  # a live log comes line by line
     fruitless: int = 0  # tries to work out a format for its odd lines
     is_restored: bool = False
+    is_checked_for_doubles: bool = False
 
     @property
     def w3c_fields(self) -> str:

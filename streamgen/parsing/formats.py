@@ -94,9 +94,17 @@ MESSAGE_KEYS = ["message", "Message", "@message", "msg", "textPayload", "line", 
 # start of an IPv6 address.
 _FILE_NAME = rb"(?:[.~]*/[^\s:]+|[\w./@+-]*(?:log(?![a-z])|\.(?:txt|gz|bz2|xz|zst|json))[\w./@+-]*):"
 _LINE_NUMBER = rb"(?![23]\d{3}:[\da-f]{0,4}:)\d+:"
-GREP_PREFIXES = (
+_SERVICE = rb"[A-Za-z][\w.-]*[-_.]\d+ +\| "  # as Docker Compose names a container
+_POD = rb"\[pod/\S+\] "
+# The time that `docker logs -t` and `kubectl logs --timestamps` add, where a line follows that has its own.
+_ADDED_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d) (?:\S+:\d+ )?\S+ - \S+ \["
+PREFIXES = (
     Format("grep's output", "{_}:{_}:{body}", sign=re.compile(_FILE_NAME + _LINE_NUMBER)),
     Format("grep's output", "{_}:{body}", sign=re.compile(_FILE_NAME + rb"(?!\d+[\s,;|])\S|\d+:(?:\d+\.){3}\d+ ")),
+    Format("a container's log", "{_} {body}", sign=re.compile(_ADDED_TIME)),
+    Format("Docker Compose", "{_} | {_} {body}", sign=re.compile(_SERVICE + _ADDED_TIME)),
+    Format("kubectl's output", "[{_}] {_} {body}", sign=re.compile(_POD + _ADDED_TIME)),
+    Format("kubectl's output", "[{_}] {body}", sign=re.compile(_POD)),
 )
 
 # An envelope's sign tells a line that has one from a line of an unknown format that merely fits its template.
@@ -105,7 +113,7 @@ ENVELOPES = (
     Format("syslog", "<{_}>1 {_} {_} {_} {_} {_} - {body}"),
     Format("syslog", "<{_}>1 {_} {_} {_} {_} {_} [{_*}] {body}"),
     Format("syslog", "{_*}: {body}", sign=_SYSLOG_HEAD),
-    Format("Docker Compose", "{_} | {body}", sign=re.compile(rb"[A-Za-z][\w.-]*[-_.]\d+ +\| ")),
+    Format("Docker Compose", "{_} | {body}", sign=re.compile(_SERVICE)),
     Format("Docker json-file", keys={"body": ["log"]}, quirks=fields.JSON_ESCAPES),
     Format("journald JSON", keys={"body": ["MESSAGE"]}, quirks=fields.JSON_ESCAPES),
     Format("a JSON message", keys={"body": MESSAGE_KEYS}, quirks=fields.JSON_ESCAPES),

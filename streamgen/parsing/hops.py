@@ -14,7 +14,7 @@ from hashlib import blake2b
 
 from streamgen.arrays import Array
 from streamgen.parsing import fields
-from streamgen.parsing.likeness import FORWARDED_FOR, IPV4, NEXT_HOP, is_private
+from streamgen.parsing.likeness import FORWARDED_FOR, IPV4, NEXT_HOP
 from streamgen.parsing.lines import Lines
 
 _EVIDENCE = 64  # distinct chains
@@ -67,15 +67,6 @@ def believed_chains(lines: Lines, rows: Array) -> list[tuple[str, bool]]:
     believed = is_from_chain | (has_header & (client[:, 0] == named[:, 0]))
     chains = (text or "" for text in lines.texts(rows[believed], fields.FORWARDED))
     return list(dict.fromkeys(zip(chains, has_header[believed].tolist(), strict=True)))
-
-
-def hides_visitors_behind_one_peer(lines: Lines, rows: Array) -> bool:
-    """Such a peer is not believed unasked, since it may as well be one visitor who makes addresses up."""
-    hops = {chain[-1] for text in set(lines.texts(rows, fields.FORWARDED)) if text and (chain := _addresses(text))}
-    if len(hops) < _FEWEST_BEHIND:
-        return False
-    peers = set(lines.texts(rows, fields.CLIENT))
-    return len(peers) == 1 and not is_private(peers.pop() or "")
 
 
 def _key(address: str, secret: int) -> str:

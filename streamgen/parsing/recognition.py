@@ -14,9 +14,10 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.parsing import fields
 from streamgen.parsing.dialect import MAX_WORKED_OUT, Dialect
-from streamgen.parsing.formats import ENVELOPES, GREP_PREFIXES, PLAIN_COMBINED, Form, Format, formats_for
+from streamgen.parsing.doubles import LINES_COMPARED, has_requests_twice
+from streamgen.parsing.formats import ENVELOPES, PLAIN_COMBINED, PREFIXES, Form, Format, formats_for
 from streamgen.parsing.forms import Directives, FormReader, name_of, opened
-from streamgen.parsing.hops import believed_chains, hides_visitors_behind_one_peer
+from streamgen.parsing.hops import believed_chains
 from streamgen.parsing.likeness import is_header_row
 from streamgen.parsing.line_ends import drop_marks
 from streamgen.parsing.lines import Lines
@@ -77,6 +78,8 @@ class Recognizer:
             start = section.stop
             if start < len(lines):
                 dialect.forget_columns()
+        if not dialect.is_checked_for_doubles:
+            _check_for_doubles(lines, dialect)
         return directives[1:] if directives and directives[0][1] == dialect.directive else directives
 
     def _read_section(self, lines: Lines, start: int, dialect: Dialect) -> _Section:
@@ -148,7 +151,7 @@ class Recognizer:
             if (has_json or not inner.keys) and (not inner.sign or any(map(inner.sign.search, texts[:_OPENING_LINES])))
         ]
         counts: dict[Form, int] = {}
-        for envelope in (*_grep_prefix(texts), None, *ENVELOPES):
+        for envelope in (*_prefix(texts), None, *ENVELOPES):
             if envelope and ((envelope.keys and not has_json) or not len(opened(lines, sample, envelope)[1])):
                 continue
             for inner in formats:
@@ -200,20 +203,25 @@ class Recognizer:
         if not any(lines.has_field(rows, fields.FORWARDED) for rows in samples):
             return False
         rows = np.concatenate(samples)
-        if not any(dialect.forms.values()) and hides_visitors_behind_one_peer(lines, rows):
-            dialect.note(
-                "All lines come from one public address, which forwards for many others. If it is your proxy, name "
-                "it with --trusted-proxy."
-            )
         has_changed = dialect.hops.learn(believed_chains(lines, rows), self._reader.is_trusted, self._secret)
         if dialect.hops.proxies:
             dialect.note("A forwarded hop is the same for every visitor, so it was taken for a proxy.")
         return has_changed
 
 
-def _grep_prefix(texts: list[bytes]) -> list[Format]:
-    """The one that most lines have, if any. It is tried first, or a format would take it for part of the client."""
-    for prefix in GREP_PREFIXES:
+def _check_for_doubles(lines: Lines, dialect: Dialect) -> None:
+    rows = np.flatnonzero(lines.outcomes == VIEW)[:LINES_COMPARED]
+    dialect.is_checked_for_doubles = len(rows) == LINES_COMPARED
+    if dialect.is_checked_for_doubles and has_requests_twice(lines, rows):
+        dialect.note(
+            "Each request seems to be logged twice, as when a proxy and its app write to one stream. Both lines were "
+            "counted, so the figures are wrong. Give only one program's lines, with visitors' addresses and agents."
+        )
+
+
+def _prefix(texts: list[bytes]) -> list[Format]:
+    """The one that most lines have, if any. It is tried first, or a format would take it for a host or a client."""
+    for prefix in PREFIXES:
         if prefix.sign and 2 * sum(bool(prefix.sign.match(text)) for text in texts) > len(texts):
             return [prefix]
     return []

@@ -73,6 +73,11 @@ def moves_a_header(old: Reading, new: Reading) -> bool:
     return any(old.values[role] != new.values.get(role) for role in ("referrer", "agent") if role in old.values)
 
 
+def moves_the_url(old: Reading, new: Reading) -> bool:
+    """Whether what was read as the URL is now the referrer."""
+    return "url" in old.values and old.values["url"] == new.values.get("referrer")
+
+
 def missed(readings: Iterable[Reading | None]) -> frozenset[str]:
     return frozenset(role for reading in readings if reading for role in reading.missed)
 

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from streamgen.errors import UsageError
 from streamgen.parsing.dialect import Dialect
-from streamgen.parsing.formats import ENVELOPES, GREP_PREFIXES, Form, Format, format_from
+from streamgen.parsing.formats import ENVELOPES, PREFIXES, Form, Format, format_from
 from streamgen.parsing.likeness import could_be_a_request
-from streamgen.parsing.review import Reading, Reviewer, missed, moves_a_header, worth
+from streamgen.parsing.review import Reading, Reviewer, missed, moves_a_header, moves_the_url, worth
 from streamgen.settings import Settings
 
 _FEWEST_AMONG_OTHERS = 3  # lines of a new format, where most lines are not in it
+_FEWEST_TO_MOVE_THE_URL = 8  # lines
 _REMEMBERED = 8  # results, for the next files
 _LONGEST_WAIT = 64  # occasions between tries that have so far been in vain
 _MAX_DOUBTS = 4096
@@ -85,7 +86,9 @@ class FormatFinder:
         # A visitor can send anything as a referrer or an agent, so it takes many lines to overrule a known format.
         is_overruled = not form[1].log_format and any(moves_a_header(old, new) for old, new in pairs)
         least_gain = max(2, len(after) / 4) if is_overruled else 1
-        if gain < least_gain:
+        # In a line or two, a referrer looks much like a URL.
+        is_rash = len(after) < _FEWEST_TO_MOVE_THE_URL and any(moves_the_url(old, new) for old, new in pairs)
+        if gain < least_gain or is_rash:
             return None
         del self._doubts[doubt]
         return result
@@ -110,7 +113,7 @@ class FormatFinder:
     def _candidates(self, texts: list[bytes], dialect: Dialect) -> Iterator[tuple[Form, list[str]]]:
         from streamgen.parsing.inference import guesses  # most runs need none
 
-        for envelope in (*GREP_PREFIXES, *ENVELOPES, None):
+        for envelope in (*PREFIXES, *ENVELOPES, None):
             signed = [text for text in texts if not (envelope and envelope.sign) or envelope.sign.match(text)]
             bodies = self._reviewer.bodies(signed, envelope) if signed else []
             if 2 * len(bodies) > len(texts):

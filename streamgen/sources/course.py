@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamgen.arrays import Array
+from streamgen.compiled import kernel
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME
 from streamgen.sessions.clock import comes_back
@@ -16,19 +18,35 @@ from streamgen.sources.reading import Reader
 from streamgen.text import DAY
 
 MOST_JUMPS = 300_000  # 17 years of a log with a line every half hour
+_LATE_TOGETHER = 2  # lines, such as long downloads, which a server logs at their end with the time of their start
 _SHORT_STRETCH = 100  # lines between two jumps back: too few to be taken for a log of their own
 # A file is in no order if it has this many short stretches, and one for so many of its lines.
 _MANY_STRETCHES, _LINES_A_STRETCH = 20, 1000
 
 
 class Jump(NamedTuple):
-    """A step in time of more than the lateness, from one dated line to the next."""
+    """A step in time of more than the lateness from one dated line to the next, or smaller steps back that add up."""
 
     line: int  # dated lines before it
     offset: int  # where the earlier line ends
     before: int
     after: int
     directive: str
+
+
+@kernel
+def _find_jumps(times: Array, last: int, latest: int, lateness: int, jumped_from: Array) -> int:
+    """`latest` is the highest time since the last jump, and is returned for the next lines."""
+    for line in range(len(times)):
+        own = times[line]
+        if abs(own - last) > lateness:
+            jumped_from[line], latest = last, own
+        elif latest - own > lateness:
+            jumped_from[line], latest = latest, own
+        else:
+            jumped_from[line], latest = NO_TIME, max(latest, own)
+        last = own
+    return latest
 
 
 class Course:
@@ -40,7 +58,7 @@ class Course:
         self.header = 0  # bytes before the first dated line
         self.first = self.last = NO_TIME
         self.directives: set[str] = set()  # the #Fields lines that dated lines stand under
-        offset = 0
+        offset, latest = 0, NO_TIME
         for parsed in ChunkReader(reader).chunks(parser):
             rows, times = dated_lines(parsed, 0, parsed.runs[-1].stop, strays=True)
             base = reader.offset - parsed.runs[-1].size
@@ -51,17 +69,23 @@ class Course:
                 self.header = base + int(ends_of(parsed, rows[:1] - 1)[0]) if rows[0] else max(base, 0)
             steps = np.diff(times, prepend=self.last)
             ends = np.append(offset, base + ends_of(parsed, rows))  # of the dated line before each
-            jumped = np.flatnonzero(abs(steps) > lateness)[: MOST_JUMPS - len(self.jumps)]
+            jumped_from = np.empty(len(times), np.int64)
+            latest = _find_jumps(times, self.last, latest, lateness, jumped_from)
+            jumped = np.flatnonzero(jumped_from != NO_TIME)[: MOST_JUMPS - len(self.jumps)]
             runs = np.searchsorted([run.stop for run in parsed.runs], rows[jumped], "right")
             for index, run in zip(jumped.tolist(), runs.tolist(), strict=True):
-                after, directive = int(times[index]), parsed.runs[run].directive
-                jump = Jump(self.lines + index, int(ends[index]), after - int(steps[index]), after, directive)
-                self.jumps.append(jump)
+                before, after = int(jumped_from[index]), int(times[index])
+                self.jumps.append(Jump(self.lines + index, int(ends[index]), before, after, parsed.runs[run].directive))
             self.directives.update(run.directive for run in parsed.runs if run.begins != NO_TIME)
             self.rises += int((steps > 0).sum())
             self.falls += int((steps < 0).sum())
             self.lines, self.last, offset = self.lines + len(rows), int(times[-1]), int(ends[-1])
         self.size = reader.offset
+
+
+def _longest_excursion(jump: Jump) -> int:
+    """In lines. The clock passes over a run of stray dates, but a run of late lines is a small log of its own."""
+    return LOOK_AHEAD if abs(jump.after - jump.before) > DAY else _LATE_TOGETHER
 
 
 def joins_in(course: Course, lateness: int) -> Iterator[Jump]:
@@ -73,8 +97,9 @@ def joins_in(course: Course, lateness: int) -> Iterator[Jump]:
         if fall < 0:
             long_rises = [*long_rises[-LOOK_AHEAD:], jump] if -fall > DAY else long_rises
             continue
-        earlier = [other for other in jumps[max(index - LOOK_AHEAD, 0) : index] if jump.line - other.line <= LOOK_AHEAD]
-        later = [other for other in jumps[index + 1 : index + 1 + LOOK_AHEAD] if other.line - jump.line <= LOOK_AHEAD]
+        near = _longest_excursion(jump)
+        earlier = [other for other in jumps[max(index - near, 0) : index] if jump.line - other.line <= near]
+        later = [other for other in jumps[index + 1 : index + 1 + near] if other.line - jump.line <= near]
         # It only undoes a jump forward.
         was_ahead = any(
             other.after - other.before > fall / 2 and -lateness <= jump.after - other.before <= DAY
@@ -104,7 +129,7 @@ def is_in_no_order(course: Course, lateness: int) -> bool:
     """Whether time goes back again and again, for other reasons than late lines and strays."""
     excursions = set()
     for away, back in pairwise(course.jumps):
-        if back.line - away.line <= LOOK_AHEAD and abs(back.after - away.before) <= lateness:
+        if back.line - away.line <= _longest_excursion(away) and abs(back.after - away.before) <= lateness:
             excursions |= {away, back}
     falls = [jump.line for jump in course.jumps if jump.after < jump.before and jump not in excursions]
     short = sum(later - earlier < _SHORT_STRETCH for earlier, later in pairwise(falls))

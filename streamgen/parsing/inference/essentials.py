@@ -8,6 +8,7 @@ from streamgen.parsing.inference.columns import MOST, NEARLY_ALL, NUMERIC_DATE, 
 _USUAL_STATUS = ("200", "204", "206", "301", "302", "304", "403", "404")
 _FEW_LINES = 8  # may all be errors
 _MONTHS = 12
+_TAGGED_QUERY = re.compile(r"(?:[^;/]*&)?(?:utm_\w+|gclid|fbclid)=[^;]*")  # cookies are set apart by semicolons
 
 
 def find_time(casting: Casting) -> bool:
@@ -91,7 +92,8 @@ def _find_parts_of_request(casting: Casting) -> bool:
 
     def is_query(column: Column) -> bool:
         follows_url = not column.key and column.place == url.place + 1
-        return column.is_named_for("query") or (follows_url and column.share("query") > MOST)
+        has_tags = any(_TAGGED_QUERY.fullmatch(value) for value in column.filled)
+        return column.is_named_for("query") or ((follows_url or has_tags) and column.share("query") > MOST)
 
     if not any("?" in value for value in url.filled):
         casting.choose("query", is_query, fullness)
