@@ -247,3 +247,27 @@ def test_a_call_that_one_visitor_alone_makes_is_not_named(tmp_path):
         calls.append(view(start, "/api/users/jo/inbox", "192.0.2.7", agent=DESKTOP, referrer=SITE + ROSES[0]))
     listed = streamgen.replay(write(tmp_path / "a.log", in_order(PEOPLE, calls))).ask("urls")["no_pages"]
     assert [row["url"] for row in listed] == ["/api/basket"]
+
+
+def test_buyers_who_come_back_to_the_checkout_are_no_form_spam(tmp_path):
+    rng, buyers, paying = random.Random(4), [], ["/checkout", "POST /order 303", "/thanks"]
+    for number in range(400):
+        start, client = 1000 * number, somebody(rng)
+        if rng.random() < 0.15:
+            buyers += session(start, client, ROSES[:2])
+            buyers += session(start + 5000, client, paying, SITE + ROSES[1], assets=False)
+        else:
+            buyers += session(start, client, [*ROSES[:2], *paying])
+    result = replayed(write(tmp_path / "a.log", in_order(PEOPLE, buyers)), goal="POST /order 303")
+    assert result["goals"][0]["conversions"] == 400
+
+
+def test_a_flood_that_claims_to_come_from_the_site_is_still_found(tmp_path):
+    robots = [request._replace(referrer=SITE + "/visit") for request in flood("botnet", 900)]
+    assert 2900 < replayed(write(tmp_path / "a.log", in_order(PEOPLE, robots)))["span"]["sessions"] < 3030
+
+
+def test_members_who_log_in_with_a_warm_cache_are_no_form_spam(tmp_path):
+    steps = ["/login", "POST /login 303", "/members", "/members/news"]
+    members = [session(1400 * number, f"100.64.{number % 30}.1", steps, "-", assets=False) for number in range(300)]
+    assert replayed(write(tmp_path / "a.log", in_order(PEOPLE, *members)))["sessions"]["automated"] < 10

@@ -53,6 +53,12 @@ def test_peers_that_are_not_trusted_are_never_believed_and_are_pointed_out(peers
     assert not replayed(log, trusted_proxy=peers)["warnings"]
 
 
+def test_a_proxy_that_was_put_in_front_lately_is_pointed_out(tmp_path):
+    lines = [line(visitor, "-") for visitor in VISITORS * 50] + [line("10.0.0.2", "-")] * 100
+    (log := tmp_path / "a.log").write_text("".join(lines))
+    assert "X-Forwarded-For" in replayed(log)["warnings"][0]
+
+
 def test_a_server_that_has_found_the_visitor_itself_gets_no_warning(tmp_path):
     lines = [line(visitor, f"198.51.100.7, {visitor}, 203.0.113.66") for visitor in VISITORS * 4]
     (log := tmp_path / "a.log").write_text("".join(lines))

@@ -4,6 +4,7 @@ import pytest
 
 import streamgen
 from replay_logs.generate import traffic
+from tests.scenes import session
 from tests.support import STEADY, replayed, view, write
 
 PEOPLE = [request for request in traffic(4, 1, 600, STEADY) if request.client.startswith("198.")]
@@ -52,6 +53,8 @@ HUMAN = {
     "a returning member": also("/site.css")
     + walk(3, (5, 90), ["/a", "/wp-admin/profile.php", "/b"], **LINK)
     + also("/wp-login.php?action=logout", status=302),
+    "leafing through a list": also("/site.css") + walk(45, (5, 6), ["/shoes"], **LINK),
+    "a look at the login page": session(40_000, "192.0.2.7", ["/a", "/wp-login.php", "/b"]),
     "reading about tools": walk(
         3, (5, 90), ["/docs/administrator/start", "/tag/phpmyadmin", "/code/.gitignore"], **LINK
     ),

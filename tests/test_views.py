@@ -101,6 +101,34 @@ def seconds_of(session):
     return [datetime.fromisoformat(session[end]).timestamp() - START - LATER for end in ("start", "end")]
 
 
+@pytest.mark.parametrize(
+    ("script", "pages"),
+    [
+        ("0 /gone?gclid=1 {google} 404\n0 /site.css /gone\n9 /roses /gone", ["/roses"]),
+        ("0 /site.css /roses\n1 /roses?gclid=1 {google}\n9 /roses/all /roses", ["/roses", "/roses/all"]),
+    ],
+    ids=["an error page", "a style sheet that is logged first"],
+)
+def test_a_session_keeps_its_source_whatever_it_begins_with(script, pages, site):
+    (session,) = site.read(crowd(PLAIN) + requests(script.format(google=GOOGLE))).of()
+    assert (session["pages"], session["channel"], session["source"]) == (pages, "paid", "google")
+
+
+def test_what_a_service_worker_fetches_is_no_view_until_it_is_opened(site):
+    script = PLAIN + "46 /sw.js /{topic}\n47 /offline.html /sw.js\n47 /help /sw.js"
+    site.read(crowd(script) + requests(script.format(topic="roses", google=GOOGLE) + "\n70 /map.png /help"))
+    assert site.pages()[0][-1] == "/help" and "/offline.html" not in site.viewed()
+    assert sum("/help" in session["pages"] for session in site.sessions) == 1
+
+
+@pytest.mark.parametrize("first", ["/health", "/horses/feed", "/wiki/File:Cat.jpg"])
+def test_a_first_page_that_looks_like_none_makes_no_site_of_its_source(first, site):
+    script = f"0 {first} {{google}}\n0 /site.css {first}\n20 /stories/{{topic}} {first}\n40 /about /stories/{{topic}}"
+    site.read(crowd(PLAIN) + crowd(script, start=LATER))
+    assert len(site.summary["sites"]) == 1 and {session["source"] for session in site.sessions} == {"google"}
+    assert (first in site.viewed()) == (first != "/horses/feed")
+
+
 def test_a_navigation_that_only_referrers_show_is_a_view_with_its_time(site):
     site.read(crowd(APP) + requests(APP.format(n=99, topic="roses", google=GOOGLE)))
     assert site.pages() == [["/roses", "/roses/all", "/roses/item-99"]]

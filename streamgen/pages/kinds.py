@@ -26,6 +26,8 @@ SERVICE_ROOT = re.compile(
     """,
     re.VERBOSE,
 )
+MAY_BE_A_SECTION = re.compile(r"/(?:healthy?|metrics|track|collect|pixel|ready|up)$")  # of those, if it is a referrer
+WORKER = re.compile(r"(?:[/.-]sw|[wW]orker)\.m?js(?:\?|$)")
 SERVICE = re.compile(
     r"""/(?:
       (?:feed(?:/(?:rss2?|atom|rdf))?|rss2?|atom|trackback)$
@@ -63,7 +65,8 @@ DOOR = re.compile(
 DOOR_QUERY = re.compile(r"option=com_(?:users?&view=(?:login|regist)|registration)")
 INSIDE_DOOR = re.compile(r"/wp-admin\b")
 # Subjects such as Node.js and RSS look like files and feeds.
-SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/(?!file:|image:)[^/]+$")
+SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/[^/]+$")
+ABOUT_A_FILE = re.compile(r"/wiki/[^/:]+:[^/]+$")  # MediaWiki's `File:Cat.jpg`, in any language, is a page
 LOGIN = re.compile(r"/(?:log-?in|sign-?in|admin)(?:\.\w+)?$")
 # No browser fetches these, and no page links a person to them.
 FOR_MACHINES = re.compile(r"/(?:(?:wlwmanifest\.xml|xmlrpc\.php|thumbs\.db)$|(?<=^/)\.(?:env|git|svn|aws|ds_store)\b)")

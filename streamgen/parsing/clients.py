@@ -46,9 +46,9 @@ def _is_disbelieved(text: Array, spans: Array, row: int, networks: Array) -> boo
 def count_proxies(
     text: Array, spans: Array, columns: Array, outcomes: Array, start: int, stop: int, networks: Array
 ) -> tuple[int, int, int]:
-    """Of the first page views: those whose client seems to be a proxy, all that go by address, and the rest."""
+    """Of the last page views: those whose client seems to be a proxy, all that go by address, and the rest."""
     proxies = addresses = named = 0
-    for row in range(start, stop):
+    for row in range(stop - 1, start - 1, -1):
         if addresses + named == _VIEWS_CHECKED:
             break
         if outcomes[row] != hits.VIEW:

@@ -58,6 +58,8 @@ def referrer_traits(url: str) -> int:
     beyond_site = url[site.end() :] if (site := _SITE.match(url)) else ""
     if not beyond_site:
         return flags.FORGED_REFERRER if url.startswith("h") else 0  # an app's name needs no slash
+    if "js" in beyond_site and kinds.WORKER.search(beyond_site):
+        return flags.FOLLOWS_LINKS | flags.IS_PREFETCH  # a service worker fills its cache
     return 0 if beyond_site == "/" else flags.FOLLOWS_LINKS
 
 
@@ -124,7 +126,12 @@ class TargetJudge:
         is_sibling = asked_host and name.split(".")[-2:] == asked_host.split(".")[-2:]
         if not source or not url.startswith("http"):
             return source, Target(hits.FILTER)
-        return source, self.judge(Address(name if is_sibling else asked_host, path or "/", query))
+        address = Address(name if is_sibling else asked_host, path or "/", query)
+        target = self.judge(address)
+        if target.outcome == hits.SERVICE and kinds.MAY_BE_A_SECTION.match(path.rstrip("/")):
+            page = self._namer.page(address.host, address.path, query)
+            target = target if self._is_left_out(page) else msgspec.structs.replace(target, page=page)
+        return source, target
 
     def action(self, method: str, status: int, address: Address) -> str:
         """The name of an action, as `POST /order 303`, or nothing for a request that changes nothing."""
@@ -160,7 +167,8 @@ def _folder_shape(folder: str) -> str:
 def _kind(path: str, query: str) -> tuple[int, int]:
     """The outcome and the signals of a request for it."""
     extension = path.rpartition(".")[2]
-    if kinds.SUBJECT.match(path) and extension not in ("png", "jpg", "gif", "svg", "webp", "css", "xml"):
+    is_subject = kinds.SUBJECT.match(path) and extension not in ("png", "jpg", "gif", "svg", "webp", "css", "xml")
+    if is_subject or kinds.ABOUT_A_FILE.match(path):
         return hits.VIEW, flags.READS_CONTENT
     if extension in kinds.ASSET_EXTENSIONS or kinds.ASSET_FOLDER.search(path):
         if kinds.ICON.search(path):

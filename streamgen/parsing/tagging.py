@@ -10,7 +10,7 @@ from streamgen.pages.tags import CLICK_IDS, NAMING_KEYS
 from streamgen.parsing.fields import AMPERSAND, EQUALS, QUERY, QUESTION, SEMICOLON, TARGET
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.values import HAS_QUERY, QUIRKS, hash_query_key, query_key
-from streamgen.records.hits import VIEW
+from streamgen.records.hits import STATUS, VIEW
 from streamgen.searching import find, hash_bytes, mix, slot_of
 
 _SLOTS = 128
@@ -30,10 +30,10 @@ def tag_keys() -> Array:
 def find_tags(
     text: Array, spans: Array, columns: Array, outcomes: Array, table: Array, rows: Array, keys: Array
 ) -> int:
-    """Lists the views that have a tag, each with a key for it. Returns their count."""
+    """Lists the views and the error pages that have a tag, each with a key for it. Returns their count."""
     count = 0
     for row in range(len(outcomes)):
-        if outcomes[row] != VIEW or not columns[QUIRKS, row] & HAS_QUERY:
+        if outcomes[row] not in (VIEW, STATUS) or not columns[QUIRKS, row] & HAS_QUERY:
             continue
         start, end = int(spans[row, TARGET, 0]), int(spans[row, TARGET, 1])
         start = find(text, start, end, QUESTION, QUESTION) + 1

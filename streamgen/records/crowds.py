@@ -19,14 +19,22 @@ from streamgen.records.times import Correction
 FETCHES = np.uint8(1 << 0)  # it does not follow links as a person does
 COMES_UNREFERRED = np.uint8(1 << 1)  # and no other site sent it
 SUBMITS = np.uint8(1 << 2)  # it sent a form
+ARRIVES = np.uint8(1 << 3)  # it fetches, and does not go on from a page of this site
+
+_SURE_READER = 3  # distinct pages; form spam sees the form and the thanks
+_SLOWEST_PROGRAM = 5  # seconds a view
 
 
 def doubts_of(sessions: Sessions) -> Array:
-    browses = sessions.having(flags.CLICKS_THROUGH) & ~sessions.having(flags.ENTERS_FROM_WITHIN)
+    is_within, clicks = sessions.having(flags.ENTERS_FROM_WITHIN), sessions.having(flags.CLICKS_THROUGH)
+    browses = clicks & ~is_within
     # A document has no assets.
     fetches = ~browses & sessions.having(flags.OPENS_PAGE)
     is_unreferred = fetches & (sessions.facts.source | sessions.facts.tag == 0)
     doubts = fetches * FETCHES | is_unreferred * COMES_UNREFERRED | sessions.having(flags.SUBMITS) * SUBMITS
+    doubts |= (fetches & ~is_within) * ARRIVES
+    is_slow = sessions.ends - sessions.starts > _SLOWEST_PROGRAM * sessions.views.lengths
+    doubts *= ~(clicks & is_slow & (sessions.facts.distinct >= _SURE_READER))
     # A 304 answers a browser that has been here before, and so has the assets too.
     left: Array = doubts * ~sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES | flags.NEEDS_NO_ASSETS)
     return left
@@ -47,12 +55,13 @@ GROUPINGS = (
     Grouping(2, reasons.NETWORK, FETCHES, "network"),
     Grouping(3, reasons.AGENT, FETCHES, "agent"),
     Grouping(4, reasons.ENTRY, FETCHES, "entry"),
-    Grouping(5, reasons.ENTRY, FETCHES, "folder"),
+    Grouping(5, reasons.ENTRY, ARRIVES, "folder"),
     Grouping(6, reasons.SOURCE, FETCHES, "source"),
     # This is where robots are when they do not bother with a disguise, so it takes less.
     Grouping(7, reasons.SOURCE, COMES_UNREFERRED, "source", people=0.6),
 )
 _STORED_GROUPINGS = tuple(grouping for grouping in GROUPINGS if grouping.shared not in ("network", "agent"))
+RESUMED_GROUPINGS = tuple(grouping for grouping in GROUPINGS if grouping.shared in ("entry", "source"))
 
 
 def cohorts_of(sessions: Sessions, own_traits: Array, groupings: Sequence[Grouping] = GROUPINGS) -> Array:
@@ -65,6 +74,15 @@ def cohorts_of(sessions: Sessions, own_traits: Array, groupings: Sequence[Groupi
         "network": traits.NETWORK.of(own_traits),
         "agent": traits.AGENT.of(own_traits),
     }
+    return _keys(shared, groupings)
+
+
+def cohorts_resuming_at(pages: Array) -> Array:
+    """As `cohorts_of`, for RESUMED_GROUPINGS and sessions that enter at these pages from within the site."""
+    return _keys({"source": np.ones_like(pages), "entry": pages * MIXER ^ 1}, RESUMED_GROUPINGS)
+
+
+def _keys(shared: dict[str, Array], groupings: Sequence[Grouping]) -> Array:
     keys = np.array([shared[grouping.shared] ^ grouping.salt * MIXER % 2**63 for grouping in groupings])
     keys *= MIXER
     keys ^= keys >> 32

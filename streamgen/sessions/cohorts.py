@@ -3,6 +3,9 @@
 One session without assets may be a person with a warm cache. Each such session adds to the score of its cohorts, and
 each that loads assets takes more away. The score never goes below zero, so a cohort's good past does not hide a
 flood, and the time at which it left zero is when the flood began. That is Page's CUSUM test.
+
+Those who go on after a break, or from another address, enter from within the site and have all its assets cached. Their
+cohorts have hardly any browsers of their own. So every browser that views a page speaks a little for entering there.
 """
 
 from collections.abc import Sequence
@@ -12,13 +15,14 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import Array
+from streamgen.compiled import kernel
 from streamgen.records import flags
 from streamgen.records.columns import Column, Table
-from streamgen.records.crowds import GROUPINGS, Crowds, cohorts_of, doubts_of
+from streamgen.records.crowds import GROUPINGS, RESUMED_GROUPINGS, Crowds, cohorts_of, cohorts_resuming_at, doubts_of
 from streamgen.records.hits import END_OF_TIME, NO_TIME
-from streamgen.records.sessions import Sessions
+from streamgen.records.sessions import Facts, Sessions
 from streamgen.records.times import Correction
-from streamgen.sessions.counts import Counts
+from streamgen.sessions.counts import Counts, row_for
 from streamgen.text import DAY
 
 # What is counted of a cohort in a frame. The second is weighed by the part of people that its grouping expects.
@@ -30,8 +34,21 @@ _MOST_WITH_ASSETS = 0.85  # whatever a site's readers show, its returning visito
 _DOUBTS = np.array([[grouping.doubts] for grouping in GROUPINGS], np.uint8)
 _ONE_DOUBTED = np.array([(1, grouping.people) for grouping in GROUPINGS], np.float32)
 _FALLS = -np.log([grouping.people for grouping in GROUPINGS])
+# A view counts as so much of a browser for its page's cohorts, and so much for those of the whole site.
+_OF_A_BROWSER = {"entry": 0.25, "source": 0.1}
+_FALLS_OF_A_VIEW = np.array([[-_OF_A_BROWSER[own.shared] * np.log(own.people)] for own in RESUMED_GROUPINGS])
+_USUAL_PAGES = 2000  # in a frame
+_FLAGS = Facts.flags.index
 _HALF_LIFE = 30 * DAY
 _MAX_SCORES, _MAX_CROWDS = 40_000, 20_000
+
+
+@kernel
+def _count_viewed(offsets: Array, pages: Array, facts: Array, index: Array, counts: Array) -> None:
+    for row in range(len(facts)):
+        if facts[row, _FLAGS] & flags.SHOWS_A_BROWSER:
+            for view in range(offsets[row], offsets[row + 1]):
+                counts[row_for(index, pages[view]), 0] += 1
 
 
 class Tallied(NamedTuple):
@@ -39,6 +56,7 @@ class Tallied(NamedTuple):
 
     doubted: Counts
     browsers: Array  # groupings by sessions: their cohorts. Few of those have a score, so they are not counted yet.
+    viewed: Counts  # by the browsers, of each page
     first: int  # session's start
     last: int
 
@@ -49,19 +67,24 @@ class Tallied(NamedTuple):
         groupings, rows = np.nonzero(doubts[in_doubt] & _DOUBTS)
         doubted = Counts.listed(keys[groupings, in_doubt[rows]], _ONE_DOUBTED[groupings])
         browsers = keys.compress(sessions.having(flags.SHOWS_A_BROWSER), axis=1)
-        return cls(doubted, browsers, int(starts.min(initial=END_OF_TIME)), int(starts.max(initial=NO_TIME)))
+        views = sessions.views
+        viewed = Counts.counted(_USUAL_PAGES, 1, _count_viewed, views.offsets, views.names, sessions.facts.rows)
+        return cls(doubted, browsers, viewed, int(starts.min(initial=END_OF_TIME)), int(starts.max(initial=NO_TIME)))
 
     @classmethod
     def merged(cls, parts: Sequence["Tallied"]) -> "Tallied":
-        doubted, browsers, firsts, lasts = zip(*parts, strict=True)
-        return cls(Counts.merged(doubted), np.hstack(browsers), min(firsts), max(lasts))
+        doubted, browsers, viewed, firsts, lasts = zip(*parts, strict=True)
+        return cls(Counts.merged(doubted), np.hstack(browsers), Counts.merged(viewed), min(firsts), max(lasts))
 
     def falls(self, cohorts: Array) -> Array:
         """What the browsers among them take from the scores of these cohorts."""
-        places = Counts.listed(cohorts, np.zeros((len(cohorts), 1))).rows_of(self.browsers.ravel())
+        scored = Counts.listed(cohorts, np.zeros((len(cohorts), 1)))
+        places = scored.rows_of(self.browsers.ravel())
         found = np.flatnonzero(places != 0)
         falls = np.bincount(places[found], _FALLS[found // max(self.browsers.shape[1], 1)], len(cohorts) + 1)
-        return falls[1:]
+        pages, views = self.viewed.items()
+        places = scored.rows_of(cohorts_resuming_at(pages).ravel())
+        return (falls + np.bincount(places, (_FALLS_OF_A_VIEW * views[:, 0]).ravel(), len(falls)))[1:]
 
 
 class Scores(Table):

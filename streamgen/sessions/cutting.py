@@ -65,6 +65,8 @@ def absorb_signal(hits: Array, last: int, time: int, signals: int, referrer: int
             hits[last, _HOST] = hits[last, _HOST] or source
         elif not is_same or (time != hits[last, _TIME] and (hits[last, _NAME] or hits[last, _LEADS_TO])):
             return False
+    elif signals & flags.LOADS_STYLE and hits[last, _NAME] == 0 and source != hits[last, _SOURCE]:
+        return False  # a style sheet's referrer names the site, so the other hit's must not pass for one
     hits[last, _FLAGS] |= signals
     return True
 

@@ -29,6 +29,7 @@ _COLLAPSE = 0.25  # of the usual share with assets
 
 _SHORTEST_JUDGED = 8  # views; fewer show no pace and no rhythm
 _SHORTEST_WITHOUT_LINKS = 4  # views, where people's referrers show their links
+_READS_IN_A_BROWSER = flags.READS_CONTENT | flags.LOADS_STYLE | flags.CLICKS_THROUGH
 _FEWEST_FOR_A_HABIT = 10  # sessions
 _FLAGS, _DISTINCT = Facts.flags.index, Facts.distinct.index
 
@@ -39,12 +40,12 @@ def _is_hurried(times: Array) -> bool:
 
 
 @inlined
-def _is_steady(times: Array) -> bool:
+def _is_steady(times: Array, shortest_gap: int) -> bool:
     """Whether most gaps between views are the same as the gap before."""
     same_gaps = 0
     for view in range(2, len(times)):
         before, gap = times[view - 1] - times[view - 2], times[view] - times[view - 1]
-        same_gaps += gap >= 3 and abs(gap - before) <= 1 + gap // 20
+        same_gaps += gap >= shortest_gap and abs(gap - before) <= 1 + gap // 20
     return same_gaps >= 0.75 * (len(times) - 2)
 
 
@@ -54,8 +55,10 @@ def _moves_like_a_machine(times: Array, distinct: int, has_assets: bool) -> bool
     # Browsers prefetch links in bursts, so a session with assets gets more room.
     is_hurried = _is_hurried(times) and (not has_assets or views >= 25)
     is_repetitive = views >= 25 or (views >= 12 and 4 * distinct <= views) or distinct == 1
-    is_endless = distinct >= 150 or (views >= 100 and duration > 8 * HOUR) or views >= 40 * distinct
-    return is_hurried or is_endless or (is_repetitive and _is_steady(times))
+    # All the pages of a list have one name, and someone who leafs through them keeps a quick rhythm.
+    most_repeats, shortest_gap = (100, 10) if has_assets else (40, 3)
+    is_endless = distinct >= 150 or (views >= 100 and duration > 8 * HOUR) or views >= most_repeats * distinct
+    return is_hurried or is_endless or (is_repetitive and _is_steady(times, shortest_gap))
 
 
 @inlined
@@ -65,6 +68,7 @@ def _blatant_reason(own: int, times: Array, distinct: int) -> int:
     is_at_doors_only = own & (flags.AT_DOOR | flags.READS_CONTENT) == flags.AT_DOOR
     # Someone who really logs in sends the form. A crawler only follows the link to it.
     leaves_form = own & (flags.AT_FORM | flags.SUBMITS | flags.LOADS_ICON) == flags.AT_FORM
+    leaves_form = leaves_form and own & _READS_IN_A_BROWSER != _READS_IN_A_BROWSER
     if own & flags.PROBES or (is_at_doors_only and not has_assets) or leaves_form:
         return reasons.PROBING
     # Browser extensions fetch robots.txt too, but then the session has assets and follows links.

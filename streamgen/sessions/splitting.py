@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.compiled import kernel
+from streamgen.compiled import inlined, kernel
 from streamgen.machine import assume
 from streamgen.records import flags, traits
 from streamgen.records.hits import HIT_WIDTH, Hits
@@ -29,6 +29,17 @@ _FOLDER_BITS = 2**32 - 1  # of a hit's families
 _DISTINCT_COUNTED = 200
 
 
+@inlined
+def _arrival(hits: Array, marks: Array, first: int, entry: int, timeout: int) -> int:
+    """The hit that shows where a session came from. That is its entry, unless it began on a page that is no view."""
+    if marks[entry] & referrers.INTERNAL:
+        for row in range(entry - 1, first - 1, -1):
+            is_referred = hits[row, _SOURCE] != 0 and not marks[row] & referrers.INTERNAL
+            if is_referred and hits[entry, _TIME] - hits[row, _TIME] <= timeout:
+                return row
+    return entry
+
+
 @kernel
 def _split(
     offsets: Array,
@@ -51,15 +62,17 @@ def _split(
         while view < stops[trail + 1]:
             entry, signals = found[view, ROW], 0
             assume(entry >= 0 and view >= 0 and row >= 0 and session >= 0)
-            is_outside = not marks[entry] & referrers.INTERNAL
-            facts[session, _FACT_SOURCE] = hits[entry, _SOURCE] if is_outside else 0
+            arrival = _arrival(hits, marks, row, entry, timeout)
+            is_outside = not marks[arrival] & referrers.INTERNAL
+            facts[session, _FACT_SOURCE] = hits[arrival, _SOURCE] if is_outside else 0
             if not is_outside:
                 signals |= flags.ENTERS_FROM_WITHIN
                 # A reload keeps the referrer that the page had. Only a program gives a page as its own.
                 is_own_referrer = hits[entry, _REFERRER] == hits[entry, _NAME] != referrers.ROOT
                 signals |= flags.FORGED_REFERRER if is_own_referrer else 0
+            facts[session, _FACT_TAG] = hits[arrival, _TAG] if arrival != entry else 0
             if not found[view, INFERRED]:
-                facts[session, _FACT_TAG] = hits[entry, _TAG]
+                facts[session, _FACT_TAG] = facts[session, _FACT_TAG] or hits[entry, _TAG]
                 facts[session, _FACT_FOLDER] = hits[entry, _FAMILIES] & _FOLDER_BITS
             facts[session, _FACT_CLIENT] = hits[entry, _CLIENT]
             while True:

@@ -196,6 +196,8 @@ def _find_views(
                     shown = name
                     if not _is_counted(hits, row, found, start, count):
                         count = _add(found, count, hits[row, _TIME], name, row, False)
+                    elif count == start + 1 and found[start, INFERRED] and found[start, PAGE] == name:
+                        found[start, ROW], found[start, INFERRED] = row, False  # the request has the source and tags
                     continue
                 is_prefetch = hits[row, _FLAGS] & flags.IS_PREFETCH or kind & (KNOWN_PAGE | ANNOUNCES)
                 marks[row] |= referrers.IS_NO_VIEW | (0 if is_prefetch else referrers.IS_CALL)
