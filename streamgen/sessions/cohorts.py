@@ -37,7 +37,7 @@ _FALLS = -np.log([grouping.people for grouping in GROUPINGS])
 # A view counts as so much of a browser for its page's cohorts, and so much for those of the whole site.
 _OF_A_BROWSER = {"entry": 0.25, "source": 0.1}
 _FALLS_OF_A_VIEW = np.array([[-_OF_A_BROWSER[own.shared] * np.log(own.people)] for own in RESUMED_GROUPINGS])
-_USUAL_PAGES = 2000  # in a frame
+_USUAL_PAGES = 8000  # in a frame
 _FLAGS = Facts.flags.index
 _HALF_LIFE = 30 * DAY
 _MAX_SCORES, _MAX_CROWDS = 40_000, 20_000
