@@ -158,3 +158,12 @@ def test_sessions_are_read_from_the_same_files_after_a_change_of_folder(file, na
     before = result.sessions()
     monkeypatch.chdir(tmp_path)
     assert result.sessions().equals(before)
+
+
+@pytest.mark.parametrize("as_lengths", [False, True])
+def test_a_date_at_midnight_goes_with_a_column_of_clock_times(as_lengths, result):
+    frame = pd.DataFrame(ROWS)
+    moments = pd.to_datetime(frame["time"], unit="s")
+    frame["date"], frame["duration"] = moments.dt.normalize(), pd.Timedelta(seconds=5)
+    frame["time"] = moments - frame["date"] if as_lengths else moments.dt.time
+    assert streamgen.replay(frame, goal="purchase").sessions().equals(result.sessions())

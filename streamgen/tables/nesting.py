@@ -86,6 +86,8 @@ def _as_string(values: Arrow) -> Arrow:
         is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**62))
         whole = pc.if_else(is_whole, values, None).cast(pa.int64(), safe=False)
         return pc.coalesce(whole.cast(pa.string()), values.cast(pa.string()))
+    if pa.types.is_duration(values.type):  # as pandas reads MySQL's times of day
+        values = values.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.time64("us"))
     try:
         return values.cast(pa.string())
     except pa.ArrowException:  # such as a UUID's bytes

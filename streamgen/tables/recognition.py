@@ -24,6 +24,8 @@ _LISTED, _OFFERED = 30, 6  # columns in a message
 _FEWEST_NUMBERED_PAGES, _ENOUGH_ROWS = 20, 200
 _CLOCK = re.compile(r"\s*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm])?\s*$")
 _HAS_CLOCK = re.compile(r".*(?:\d:\d\d|\d[ T-]\d\d?\.\d\d\.\d\d)|\d{10}")
+_MIDNIGHT = re.compile(r"[ T]00:00:00")
+_A_LENGTH_OF_TIME = re.compile(r"duration|spent|length|elapsed|on.?page", re.IGNORECASE)
 # Times only under a time's name: a spreadsheet's count of days, 20250331, a rounded number, March 31, 2025.
 _POSSIBLE_TIME = re.compile(
     r"[3-6]\d{4}(?:[.,]\d+)?$|(?:19|20)\d{6}(?:\d{4}|\d{6})?$|\d[.,]\d+[Ee]\+?\d+$|.*[a-z].* \d{4}"
@@ -85,6 +87,7 @@ class _Recognizer:
         """One column; or a date and a time of day; or the year, the month, the day and any smaller units."""
         free = self._filled(self._free)
         moments = [name for name in self._like(roles.MOMENT, free) if not mostly(roles.URL, self._sample[name])]
+        moments = [name for name in moments if not _A_LENGTH_OF_TIME.search(name)]
         clocks = self._like(_CLOCK, moments)
         known = [*named("time", free), *named("date", free)]
         known = [name for name in known if name in moments or mostly(_POSSIBLE_TIME, self._sample[name])]
@@ -102,7 +105,9 @@ class _Recognizer:
         return dated
 
     def _has_clock(self, column: str) -> bool:
-        return mostly(_HAS_CLOCK, self._sample[column])
+        """pandas and spreadsheets give a date as its midnight."""
+        values = self._sample[column]
+        return mostly(_HAS_CLOCK, values) and not all(map(_MIDNIGHT.search, filter(None, values)))
 
     def identity(self, role: str) -> list[str]:
         """An id that most rows have goes before one that only those have who logged in."""
