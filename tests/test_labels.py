@@ -1,6 +1,7 @@
 """Labels, translations, and profiles that are merged or opened."""
 
 import random
+from urllib.parse import quote
 
 import pytest
 
@@ -25,6 +26,17 @@ def test_labels_are_the_words_that_a_profile_has_to_itself(tmp_path):
         [f"/index.php?option=GardenPlanner&id={n}" for n in range(4)],
     ]
     assert labels_of(pages, tmp_path) == ["cookbook", "garden planner", "kafka streams", "spark interview questions"]
+
+
+def test_a_word_keeps_its_vowel_signs(tmp_path):
+    words = ["समाचार", "ท่องเที่ยว", "সুখবর"]
+    assert labels_of([[quote(f"/{word}/{n}") for n in range(4)] for word in words], tmp_path) == sorted(words)
+
+
+def test_a_site_whose_pages_differ_in_a_dropped_key_is_told_so(tmp_path):
+    rng = random.Random(1)
+    sessions = [session(60 * n, somebody(rng), [f"/?doc={page}" for page in "abc"]) for n in range(300)]
+    assert "--routing-key" in command("replay", write(tmp_path / "a.log", in_order(*sessions))).stdout
 
 
 def test_labels_differ_in_their_first_words(tmp_path):

@@ -114,6 +114,11 @@ def test_in_baskets_nothing_is_checkout_for_coming_after_the_cart(basket):
     assert (SessionProfiler().fit_predict(baskets) == kinds).all()
 
 
+@pytest.mark.parametrize("cart", ["/carrello", "/nl/winkelmandje", "/personal/cart", "/корзина"])
+def test_a_cart_is_known_in_other_languages(cart):
+    assert learned_checkout(Visits.of_pages([["/a", cart], ["/b", cart]]), []) == [cart]
+
+
 def test_a_checkout_is_learned_only_from_a_real_order():
     rng, shelf = random.Random(1), ["/a", "/b", "/tea", "/vase"]
     bought = [[*rng.sample(shelf, 3), "/cart", "/pay"] for _ in range(50)]

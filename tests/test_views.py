@@ -114,6 +114,25 @@ def test_a_session_keeps_its_source_whatever_it_begins_with(script, pages, site)
     assert (session["pages"], session["channel"], session["source"]) == (pages, "paid", "google")
 
 
+def test_a_receipt_that_a_script_opens_is_a_page_and_a_refreshed_cart_is_none(site):
+    script = "60 /add /{topic}/care 200 POST\n60 /totals /{topic}/care\n90 /pay /{topic}/care\n"
+    site.read(crowd(PLAIN + script + "120 /order /pay 200 POST\n121 /receipt /pay"))
+    assert all(session["pages"][-2:] == ["/pay", "/receipt"] for session in site.sessions)
+    assert "/totals" not in site.viewed()
+
+
+def test_a_page_that_asks_its_own_url_for_data_is_viewed_once(site):
+    site.read(crowd(PLAIN + "48 /{topic}/care?similar=1 /{topic}/care"))
+    assert {len(session["pages"]) for session in site.sessions} == {3}
+
+
+def test_beacons_leave_room_for_the_order(site):
+    beacons = "".join(f"{50 + 2 * n} /beat /roses/care 200 POST\n" for n in range(300))
+    script = PLAIN.format(topic="roses", google=GOOGLE) + beacons + "700 /order /roses/care 303 POST"
+    site.read(crowd(PLAIN) + requests(script))
+    assert streamgen.Client(site.state).funnel("POST /order 303")["steps"][0]["sessions"] == 1
+
+
 def test_what_a_service_worker_fetches_is_no_view_until_it_is_opened(site):
     script = PLAIN + "46 /sw.js /{topic}\n47 /offline.html /sw.js\n47 /help /sw.js"
     site.read(crowd(script) + requests(script.format(topic="roses", google=GOOGLE) + "\n70 /map.png /help"))

@@ -11,7 +11,7 @@ _ASSET_TYPES = """
     heic heif jxl flac aac opus oga mkv glb gltf usdz pbf mvt ktx2 hdr cjs lottie riv
 """
 ASSET_EXTENSIONS = frozenset(_ASSET_TYPES.split())
-SERVICE_KEYS = ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc", "_data")
+SERVICE_KEYS = ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc", "_data", "ajax", "relatedposts")
 
 ASSET_FOLDER = re.compile(r"/(?:_next/(?:static|image)|_nuxt|cdn-cgi|wp-includes/(?:js|css))(?:/|$)")
 # Browsers fetch these from the site itself even where a CDN serves everything else.
@@ -42,6 +42,7 @@ _DOCUMENT_TYPES = (
     "pdf txt md doc docx odt rtf xls xlsx ods csv ppt pptx odp epub ps log patch diff c h cpp py rb sh conf"
 )
 DOCUMENT_EXTENSIONS = frozenset(_DOCUMENT_TYPES.split())
+NUMBERED_DOWNLOAD = re.compile(r"/\d+/download$|/download(?:/\d+)+$|/bitstreams?/")  # a document with no extension
 # Only a first guess, until a site's traffic has shown which of its URLs are pages.
 CALL = re.compile(
     r"/(?:api|ajax|graphql|gql|trpc|xhr|rpc|captcha|_?fragments?|partials?|widgets?)(?:[/.]|$)"
@@ -66,7 +67,8 @@ DOOR_QUERY = re.compile(r"option=com_(?:users?&view=(?:login|regist)|registratio
 INSIDE_DOOR = re.compile(r"/wp-admin\b")
 # Subjects such as Node.js and RSS look like files and feeds.
 SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/[^/]+$")
-ABOUT_A_FILE = re.compile(r"/wiki/[^/:]+:[^/]+$")  # MediaWiki's `File:Cat.jpg`, in any language, is a page
+# Pages that show a file: MediaWiki's `File:Cat.jpg` in any language, and Gitea's and GitLab's views of source code.
+ABOUT_A_FILE = re.compile(r"/wiki/[^/:]+:[^/]+$|/[^/]+/.+?/(?:src/(?:branch|commit|tag)|-/blob)/")
 LOGIN = re.compile(r"/(?:log-?in|sign-?in|admin)(?:\.\w+)?$")
 # No browser fetches these, and no page links a person to them.
 FOR_MACHINES = re.compile(r"/(?:(?:wlwmanifest\.xml|xmlrpc\.php|thumbs\.db)$|(?<=^/)\.(?:env|git|svn|aws|ds_store)\b)")

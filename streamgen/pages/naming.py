@@ -16,11 +16,16 @@ MAX_NAME = 512  # characters; longer names are cut, so that tables of names stay
 ROUTING_KEYS = (
     *("option", "module", "mod", "controller", "route", "r", "post_type", "section", "task", "view"),
     *("act", "action", "do", "cat", "category", "category_id", "catid", "cpath", "path", "tabid", "tag", "f", "board"),
+    *("id_category", "categoryid", "id_manufacturer", "manufacturer_id", "id_cms", "information_id"),
     *("main_page", "page", "pagename", "page_id", "pageid", "title", "q", "p", "t", "topic", "showtopic"),
     *("article", "article_id", "product", "product_id", "products_id", "id"),
+    *("id_product", "productid", "articleid", "item_id", "tx_news_pi1[news]", "d"),
 )
 # Short keys mean many things, so they route only on a site's front script.
 _ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task"}
+# OpenCart and osCommerce add the category by which a product was reached.
+_WAYS_TO_A_PRODUCT, _PRODUCTS = {"path", "cpath"}, {"product_id", "products_id"}
+_PATH_AS_QUERY = re.compile(r"/?[a-z][\w-]*/[\w./%-]*(?=&|$)")  # as in XenForo's /index.php?threads/roses.12/
 _SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")
 _NO_ROUTE = re.compile(r'[<>"{}\\]|\.\./|://')  # what scanners try
 _TAKES_PRIVATE_QUERIES = re.compile(
@@ -29,7 +34,9 @@ _TAKES_PRIVATE_QUERIES = re.compile(
 )
 _ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*://([^/?#]*)")
 _INDEX = re.compile(r"(?:index|default)\.(?:s?html?|php|aspx?|jsp|cgi)", re.IGNORECASE)
-_UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.")
+_UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.|/t/")
+# Discourse puts the number of the post in view into the address, as its reader scrolls.
+_POST_IN_A_TOPIC = re.compile(r"(/t/\d*[^/\d][^/]*/\d+)/\d+$")
 _LONGEST_NUMBER = 15  # digits
 # A last segment that is no index file, no address and no token: a number, or short words.
 _PLAIN = re.compile(r"(?!index\.|default\.|.*\d-\d)(?:\d{1,15}|[a-z\d]{1,9}(?:-[a-z\d]{1,9}){0,20})(?:\.html?)?")
@@ -78,7 +85,15 @@ def tidy_path(path: str) -> str:
             segments.append(segment)
     if segments and _INDEX.fullmatch(segments[-1]):
         segments.pop()
-    return "/" + "/".join(segments[:MAX_DEPTH])
+    return _POST_IN_A_TOPIC.sub(r"\1", "/" + "/".join(segments[:MAX_DEPTH]))
+
+
+def with_route_in_path(path: str, query: str) -> tuple[str, str]:
+    """Some front scripts take a path for their query. That names the same page as the path alone."""
+    route = _PATH_AS_QUERY.match(query)
+    if not route or not path.endswith(("/", "/index.php")) or ".." in route[0]:
+        return path, query
+    return path.removesuffix("index.php") + route[0], query[route.end() + 1 :]
 
 
 @lru_cache(maxsize=20_000)
@@ -119,6 +134,7 @@ class Namer:
         return host.removeprefix("www.") + name if host and not same_site(host, self._home) else name
 
     def _tidied(self, path: str, query: str) -> str:
+        path, query = with_route_in_path(path, query)
         name = tidy_path(path[: 8 * MAX_NAME])
         if query:
             name += self._routing(name, query)
@@ -137,17 +153,21 @@ class Namer:
     def _routing(self, path: str, query: str) -> str:
         pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
         given = {unquote(key).lower(): value for key, _, value in pairs}
-        on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)
+        private = _TAKES_PRIVATE_QUERIES.search(path)
         kept = []
         for key in filter(given.get, self._keys):
             value = _decoded(given[key][: 8 * MAX_NAME].replace("+", " "))
-            routes = not private and not _NO_ROUTE.search(value) and _routes(key, value, on_script)
+            is_detour = key in _WAYS_TO_A_PRODUCT and not _PRODUCTS.isdisjoint(given)
+            routes = not private and not is_detour and not _NO_ROUTE.search(value) and _routes(key, value, path)
             if routes or key in self._chosen_keys:
                 kept.append(f"{key}={value.replace('&', '%26')}")
         return "?" + "&".join(kept) if kept else ""
 
 
-def _routes(key: str, value: str, on_script: bool) -> bool:
+def _routes(key: str, value: str, path: str) -> bool:
+    on_script = bool(_SCRIPT.search(path))
+    if key == "d":  # Moodle's discussions
+        return path.endswith("/discuss.php")
     if key == "q":  # Drupal's route; otherwise what somebody searched for
         return on_script and bool(re.fullmatch(r"[a-z]+(?:/[\w-]+)+", value))
     if key == "path":  # OpenCart's categories; otherwise somebody's file

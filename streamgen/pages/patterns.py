@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 
 from streamgen.errors import UsageError
 from streamgen.pages.masking import masked
-from streamgen.pages.naming import routing_keys, same_site, tidy_path
+from streamgen.pages.naming import routing_keys, same_site, tidy_path, with_route_in_path
 from streamgen.settings import Settings
 
 _SCHEME = re.compile("^https?://", re.IGNORECASE)
@@ -55,6 +55,7 @@ def pattern_regex(pattern: str, settings: Settings) -> str:
     text = _ANCHOR.sub("", text)
     is_only_a_query = _STARTS_WITH_A_KEY.match(text) and "?" not in text
     path, _, query = ("*", "", text) if is_only_a_query else text.partition("?")
+    path, query = with_route_in_path(path, query)
     host, slash, rest = path.partition("/")
     start = "[^/]*"
     if has_scheme or ("." in host and (slash or "*" not in host)):  # `*.pdf` names no host

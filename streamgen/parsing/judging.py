@@ -187,6 +187,6 @@ def _kind(path: str, query: str) -> tuple[int, int]:
         return hits.VIEW, flags.AT_DOOR | flags.PROBES | (0 if kinds.INSIDE_DOOR.search(path) else flags.AT_FORM)
     if kinds.LOGIN.search(path):
         return hits.VIEW, 0
-    if extension in kinds.DOCUMENT_EXTENSIONS:
+    if extension in kinds.DOCUMENT_EXTENSIONS or kinds.NUMBERED_DOWNLOAD.search(path):
         return hits.VIEW, flags.READS_CONTENT | flags.IS_DOCUMENT
     return hits.VIEW, flags.READS_CONTENT | (flags.LOOKS_LIKE_A_CALL if kinds.CALL.search(path) else 0)

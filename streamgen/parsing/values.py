@@ -104,7 +104,10 @@ def hash_query_key(text: Array, size: int) -> int:
 
 @called
 def _matters(text: Array, start: int, end: int, query_keys: Array) -> bool:
-    """Whether a query has a key that routes. Most have none, and then all share their path's verdict."""
+    """Whether a query has a key that routes, or is a path. Most do not, and then all share their path's verdict."""
+    first = find(text, start, end, EQUALS, SLASH)
+    if first < end and text[first] == SLASH:
+        return True
     while start < end:
         stop = find(text, start, end, EQUALS, AMPERSAND)
         if query_keys[slot_of(query_keys, query_key(text, start, stop))]:

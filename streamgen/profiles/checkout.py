@@ -11,9 +11,14 @@ from streamgen.arrays import Array, owners_of
 from streamgen.model.visits import Visits
 from streamgen.pages.languages import LOCALES
 
+_CART_WORDS = """
+    cart basket checkout shopping-?bag warenkorb kasse panier carrito carrello carrinho winkelwagen winkelmand(?:je)?
+    varukorg kundvagn handlekurv kurv indkoebskurv ostoskori koszyk ko[sš][ií]k ko[sš]arica kos[aá]r sepet(?:im)?
+    korzina корзина кошик gio-hang keranjang カート 购物车 購物車 장바구니
+"""
 _CART = re.compile(
-    rf"[^/]*{LOCALES}(?:/(?:shop|store|order|index\.php))?{LOCALES}(?:/|/\?\w+=)"
-    r"(?:(?:my|view|shopping)[-_]?)?(?:cart|basket|checkout|warenkorb|panier|carrito)(?:\.\w+)?(?:$|[/?&])",
+    rf"[^/]*{LOCALES}(?:/(?:shop|store|order|personal|index\.php))?{LOCALES}(?:/|/\?\w+=)"
+    rf"(?:(?:my|view|shopping)[-_]?)?(?:{'|'.join(_CART_WORDS.split())})(?:\.\w+)?(?:$|[/?&])",
     re.IGNORECASE,
 )
 _SIGN_IN = re.compile(r"/(?:(?:log|sign)[-_]?(?:in|on|up)|register\w*)(?:\.\w+)?$", re.IGNORECASE)

@@ -29,6 +29,7 @@ _PRIVATE = re.compile(rf"(?:{_NEAR_THE_TOP}|=|=\w+/)(?:{_PRIVATE_PAGES})(?:\.\w+
 _IN_A_MANUAL = re.compile(
     rf"[^/]*{LOCALES}/(?:docs?|documentation|help|guides?|manual|reference|wiki|blog|tags?|category|faq)/", re.I
 )
+_FOR_EDITORS = re.compile(r"[/=]Special:|[?&]action=(?:edit|history)\b")  # of a wiki
 _NO_PLAIN_LINK = re.compile(r"[{\\]")  # a pattern is no page, and a browser reads `/\host` as another site
 
 
@@ -55,9 +56,13 @@ def offerable(visits: Visits, settings: Settings, classifier: Classifier) -> Arr
     return allowed
 
 
+def _looks_private(url: str) -> bool:
+    return bool((_PRIVATE.search(url) and not _IN_A_MANUAL.match(url)) or _FOR_EDITORS.search(url))
+
+
 def private_pages(urls: list[str], settings: Settings, classifier: Classifier) -> Array:
     """Admin, login, account, receipt and goal pages. They are offered only to a request that includes them."""
-    is_private = np.array([bool(_PRIVATE.search(url) and not _IN_A_MANUAL.match(url)) for url in urls], np.bool_)
+    is_private = np.array(list(map(_looks_private, urls)), np.bool_)
     translations, checkout = classifier.translations, set(classifier.checkout)
     is_private |= [translated(url, translations) in checkout for url in urls] if checkout else False
     goals = [goal.pattern for goal in map(Step.of, settings.goal) if goal.takes_views]

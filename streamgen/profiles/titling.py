@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import chain
 
 import numpy as np
+import regex
 from scipy.sparse import csr_array
 
 from streamgen.arrays import largest, offsets_of
@@ -25,7 +26,7 @@ _HOME, _NOTHING = "home", "no recent sessions"
 
 _ENDING = re.compile(r"\.(?:s?html?|php\d?|aspx?|jsp|cgi|cfm|pdf|txt)(?=$|\?)|\{\w+\}|(?<=[?&])\w+=", re.IGNORECASE)
 _HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
-_WORD = re.compile(r"[^\W_]+(?:['\u2019]\w+)?")
+_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+(?:['\u2019]\w+)?")  # `re` would cut Hindi and Thai at each vowel sign
 _TITLE_PARTS = re.compile(r"\s[-|\u2013\u2014:\u00b7\u00bb]\s|\|")
 # They may be inside a label, but say nothing by themselves.
 _EMPTY_WORDS = """

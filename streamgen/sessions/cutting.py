@@ -38,10 +38,12 @@ _SEVERAL = 7  # whether it asked for several pages
 _IS_FILLER = 8  # whether the last hit only holds the trail together, so that the next may take its place
 _ANCHOR = 9  # the time of the hit before that one
 _LAST_TIME, _FIRST_NAME = 10, 11  # the hits have these too, but have left the processor's cache
-_NOTES = 12
+_LAST_ACTION = 12
+_NOTES = 13
 _NOTE_BYTES = 8 * _NOTES
 _MAX_REFERRED = 4 * MAX_VIEWS  # hits; with prefetching, a view takes many
 _LONG_TRAIL, _POLLED = 64, 8  # in a trail of so many hits, one that repeats any of the last few is a poll
+_FREE_ACTIONS, _KEPT_FOR_GOALS = MAX_ACTIONS // 2, MAX_ACTIONS // 10
 _SOON = 3  # seconds in which a page's first asset need not be told from the page
 # In place of a hit's trail.
 _ORPHAN, _SPENT = -1, -2
@@ -72,8 +74,9 @@ def absorb_signal(hits: Array, last: int, time: int, signals: int, referrer: int
 
 
 @inlined
-def _is_poll(hits: Array, row: int, last: int, previous: Array) -> bool:
-    for _ in range(_POLLED):
+def _repeats(hits: Array, row: int, last: int, previous: Array, how_many: int) -> bool:
+    """Whether a hit is the same as one of so many, from `last` backwards."""
+    for _ in range(how_many):
         is_same = hits[last, _NAME] == hits[row, _NAME] and hits[last, _LEADS_TO] == hits[row, _LEADS_TO]
         if is_same and hits[last, _REFERRER] == hits[row, _REFERRER]:
             return True
@@ -82,11 +85,22 @@ def _is_poll(hits: Array, row: int, last: int, previous: Array) -> bool:
 
 
 @inlined
+def _has_room(hits: Array, row: int, note: Array, previous: Array) -> bool:
+    """For an action. Beacons and scrolling must leave room for the order, which comes last."""
+    kept = note[_ACTIONS]
+    if kept < _FREE_ACTIONS or hits[row, _FLAGS] & flags.REACHES_GOAL:
+        return bool(kept < MAX_ACTIONS)
+    is_new = not _repeats(hits, row, note[_LAST_ACTION], previous, kept - _FREE_ACTIONS)
+    return is_new and kept < MAX_ACTIONS - _KEPT_FOR_GOALS
+
+
+@inlined
 def _extend(hits: Array, row: int, note: Array, timeout: int, trail_of: Array, previous: Array) -> None:
     """Polls, and all that is past the limit, are kept only as far as they hold the trail together."""
     last, is_referred = note[_LAST], hits[row, _REFERRER] != 0
     is_filler = note[_STEPS] > (_MAX_REFERRED if is_referred else MAX_VIEWS)
-    is_filler = is_filler or (is_referred and note[_STEPS] > _LONG_TRAIL and _is_poll(hits, row, last, previous))
+    may_be_a_poll = is_referred and note[_STEPS] > _LONG_TRAIL
+    is_filler = is_filler or (may_be_a_poll and _repeats(hits, row, last, previous, _POLLED))
     if is_filler and note[_IS_FILLER] and hits[row, _TIME] - note[_ANCHOR] <= timeout:
         hits[row, _FLAGS] |= hits[last, _FLAGS] & flags.OF_SESSIONS
         hits[row, _DUE] = max(hits[row, _DUE], hits[last, _DUE])
@@ -138,8 +152,9 @@ def _group(
             notes[trail, _FIRST], notes[trail, _TRAIL_DUE], notes[trail, _STEPS] = row, hits[row, _DUE], 1
             notes[trail, _FIRST_NAME] = hits[row, _NAME]
         elif is_aside:
-            if notes[trail, _ACTIONS] < MAX_ACTIONS:
+            if _has_room(hits, row, notes[trail], previous):
                 trail_of[row], notes[trail, _LATEST] = trail, row
+                previous[row], notes[trail, _LAST_ACTION] = notes[trail, _LAST_ACTION], row
                 notes[trail, _ACTIONS] += 1
                 notes[trail, _ROWS] += 1
             else:

@@ -32,6 +32,8 @@ FOLLOWED = 1 << 8  # another page is asked for from there in the next seconds, a
 AT_A_ROUTE = 1 << 9  # the last request before, or the first on, a page that was reached without asking for it
 IS_NO_VIEW = 1 << 10  # the conclusion, for a request that might have been one
 IS_CALL = 1 << 11  # and it was no prefetched page either
+SOON = 1 << 16  # it came within seconds of its referrer
+AFTER_AN_ACTION = 1 << 17  # it came at once after one: a receipt, or a refreshed fragment if the visitor has STAYED
 # Marks on every hit of a trail.
 TELLING = 1 << 12  # its referrers have paths; many sites send only their origin
 PROVEN = 1 << 13  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
@@ -84,7 +86,7 @@ def _comes_with_assets(hits: Array, row: int) -> bool:
 def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> None:
     time, referrer, page = hits[row, _TIME], hits[row, _REFERRER], page_of(hits, row)
     if parent >= 0 and time - hits[parent, _TIME] <= _SOON:
-        marks[row] |= AUTOMATIC | (AT_ONCE if time - hits[parent, _TIME] <= _AT_ONCE else 0)
+        marks[row] |= SOON | AUTOMATIC | (AT_ONCE if time - hits[parent, _TIME] <= _AT_ONCE else 0)
     if row > first and _comes_with_assets(hits, row):
         marks[row] |= AUTOMATIC | AT_ONCE
     together = 1
@@ -94,6 +96,8 @@ def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> 
         if hits[earlier, _REFERRER] == referrer and not hits[earlier, _FLAGS] & flags.REDIRECTS:
             if other == page:
                 marks[row] |= AUTOMATIC
+            elif gap <= _AT_ONCE and hits[earlier, _FLAGS] & flags.IS_ACTION:
+                marks[row] |= AFTER_AN_ACTION
             elif gap <= _AT_ONCE:
                 marks[row] |= AUTOMATIC | marks[earlier] & AT_ONCE
                 together += other != 0
@@ -163,7 +167,7 @@ def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
             while seen < stop and seen - later < _BURST and hits[seen, _REFERRER] == 0:
                 seen += 1
             if marks[row] & INTERNAL and seen < stop and hits[seen, _REFERRER] == hits[row, _REFERRER]:
-                marks[row] |= STAYED
+                marks[row] |= STAYED | (AUTOMATIC if marks[row] & AFTER_AN_ACTION else 0)
 
 
 def marked(trails: Trails, own_hosts: Counts) -> MarkedTrails:

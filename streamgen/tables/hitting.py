@@ -6,20 +6,14 @@ from streamgen.arrays import Array
 from streamgen.compiled import kernel
 from streamgen.records import flags, hits
 from streamgen.records.hits import END_OF_TIME, NO_TIME, Hits
-from streamgen.records.sessions import MAX_ACTIONS
 from streamgen.records.traits import LOT
 from streamgen.searching import mix
-from streamgen.settings import seconds
 from streamgen.tables.clicks import ORIGIN_BITS, Clicks
 from streamgen.tables.encoding import NO_VISITOR
 from streamgen.tables.lookup import mixed
 from streamgen.tables.meanings import Event, Meanings, Origin, Target
 from streamgen.tables.moments import SECOND
 
-# A session keeps only so many actions. Past this many, a name is kept once more, so scrolling leaves room for a sale.
-_FREELY_KEPT = MAX_ACTIONS // 2
-_WATCHED = 1 << 20  # visitors
-_WHO, _LAST_VIEW, _ACTIONS, _NAMES_KEPT = range(4)  # of a visitor who is watched; a name is one bit
 _OUTCOME, _SIGNALS, _FAMILY, _PAGE, _ITS_HOST, _ITS_TAG, _SITE = range(len(Target._fields))
 _ORIGIN_SIGNALS, _ORIGIN_SOURCE, _ORIGIN_TAG = range(len(Origin._fields))
 _EVENT_NAME, _EVENT_SIGNALS = range(len(Event._fields))
@@ -41,13 +35,12 @@ def _write_hits(
     origins: Array,
     events: Array,
     clients: Array,
-    watched: Array,
     rules: Array,
     counts: Array,
     rows: Array,
 ) -> int:
-    """Counts the outcomes, and writes a hit for each view and each event that is kept. Returns the number of hits."""
-    since, until, latest, timeout, secret, common = rules[0], rules[1], rules[2], rules[3], rules[4], rules[5]
+    """Counts the outcomes, and writes a hit for each view and each event. Returns the number of hits."""
+    since, until, latest, secret, common = rules[0], rules[1], rules[2], rules[3], rules[4]
     written = 0
     for row in range(len(times)):
         click, who, time = small[row], visitors[row], times[row]
@@ -65,18 +58,6 @@ def _write_hits(
         counts[hits.MALFORMED if outcome == NO_VISITOR else outcome] += 1
         if outcome != hits.VIEW and not is_action:
             continue
-        if len(watched):
-            own = watched[who >> 8 & len(watched) - 1]
-            if own[_WHO] != who or time - own[_LAST_VIEW] > timeout:
-                own[_WHO], own[_LAST_VIEW], own[_ACTIONS], own[_NAMES_KEPT] = who, time, 0, 0
-            if not is_action:
-                own[_LAST_VIEW] = time
-            elif own[_ACTIONS] < _FREELY_KEPT:
-                own[_ACTIONS] += 1
-            elif own[_NAMES_KEPT] >> click.event % 63 & 1 and not event[_EVENT_SIGNALS] & flags.REACHES_GOAL:
-                continue
-            else:
-                own[_NAMES_KEPT] |= 1 << click.event % 63
         hit, written = rows[written], written + 1
         hit[_VISITOR], hit[_TIME], hit[_DUE] = mix(who ^ target[_SITE], secret) | 1, time, time
         hit[_TRAITS], hit[_HOST] = click.traits | (who & _LOT_MASK) << _LOT_SHIFT, target[_ITS_HOST]
@@ -100,18 +81,17 @@ class HitWriter:
         self._targets, self._origins, self._events, self._clients = (np.array(own.items, np.int64) for own in listings)
         self._event_names = self._events[:, _EVENT_NAME].copy()
         self._events[views] = 0
-        self._watched = np.zeros((_WATCHED if self._events.any() else 0, 4), np.int64)
         self.since = settings.moment(settings.since) if settings.since else NO_TIME
         until = settings.moment(settings.until) if settings.until else END_OF_TIME
         common = 0 if has_clock else flags.HAS_NO_CLOCK
-        self._rules = np.array([self.since, until, latest, int(seconds(settings.timeout)), secret, common])
+        self._rules = np.array([self.since, until, latest, secret, common])
 
     def hits(self, clicks: Clicks) -> tuple[Hits, Array]:
         """The hits, and how many rows had each outcome."""
         written, counts = Hits.zeros(len(clicks)), np.zeros(len(hits.OUTCOMES), np.int64)
         rows = clicks.visitor.copy(), clicks.micros // SECOND, np.ascontiguousarray(clicks.small)
         listings = self._targets, self._origins, self._events, self._clients
-        count = _write_hits(*rows, *listings, self._watched, self._rules, counts, written.rows)
+        count = _write_hits(*rows, *listings, self._rules, counts, written.rows)
         return written.between(0, count), counts
 
     def traces(self, clicks: Clicks) -> Array:
