@@ -221,6 +221,13 @@ def test_a_section_whose_assets_are_elsewhere_keeps_its_people_and_shields_no_ot
     assert 4900 < result["span"]["sessions"] < 5030
 
 
+def test_a_few_crawlers_do_not_speak_for_a_flood_in_their_folder(tmp_path):
+    rng = random.Random(4)
+    crawlers = [session(900 * number, somebody(rng), ["/tag/a", "/tag/b"], assets=False) for number in range(8)]
+    robots = [session(DAY + 20 * n, somebody(rng), [f"/tag/{n % 70}x"], assets=False) for n in range(3000)]
+    assert replayed(write(tmp_path / "a.log", in_order(PEOPLE, *crawlers, *robots)))["sessions"]["automated"] > 2750
+
+
 def test_people_may_open_a_few_documents_from_an_email(tmp_path):
     rng, papers = random.Random(4), []
     for number in range(200):
@@ -268,6 +275,12 @@ def test_a_flood_that_claims_to_come_from_the_site_is_still_found(tmp_path):
 
 
 def test_members_who_log_in_with_a_warm_cache_are_no_form_spam(tmp_path):
-    steps = ["/login", "POST /login 303", "/members", "/members/news"]
+    steps = ["/login", "POST /login 303", "/members", "/members/news", "/members/diary"]
     members = [session(1400 * number, f"100.64.{number % 30}.1", steps, "-", assets=False) for number in range(300)]
     assert replayed(write(tmp_path / "a.log", in_order(PEOPLE, *members)))["sessions"]["automated"] < 10
+
+
+def test_readers_who_go_on_after_a_break_stay_people(tmp_path):
+    rng = random.Random(4)
+    resumed = [session(800 * n, somebody(rng), reading(rng), SITE + "/visit", assets=False) for n in range(500)]
+    assert replayed(write(tmp_path / "a.log", in_order(PEOPLE, *resumed)))["sessions"]["automated"] < 40

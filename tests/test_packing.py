@@ -116,14 +116,16 @@ def test_a_w3c_header_holds_for_a_joined_or_reversed_file(clean, tmp_path):
         assert replayed(tmp_path / "a.log")["sessions"] == clean["sessions"]
 
 
-@pytest.mark.parametrize("order", [range(11, -1, -1), [3, 9, 0, 11, 5, 1, 8, 2, 10, 4, 7, 6]])
-def test_joined_files_that_each_hold_five_minutes(order, clean, tmp_path):
+@pytest.mark.parametrize(
+    ("form", "order"), [("combined", range(11, -1, -1)), ("cloudfront", [3, 9, 0, 11, 5, 1, 8, 2, 10, 4, 7, 6])]
+)
+def test_joined_files_that_each_hold_five_minutes(form, order, clean, tmp_path):
     """As when each hour has several files, whose names are in no order."""
     files = [[] for _ in range(4 * 24 * 12)]
     for request in REQUESTS:
         hour, second = divmod(request.time - REQUESTS[0].time, 3600)
         files[12 * hour + order[second // 300]].append(request)
-    log = write(tmp_path / "a.log", [request for file in files for request in file])
+    (log := tmp_path / "a.log").write_bytes(b"".join(rendered(file, form) for file in files if file))
     assert replayed(log)["sessions"] == clean["sessions"]
 
 

@@ -7,7 +7,7 @@ import pytest
 from streamgen.parsing.recognition import Dialect
 from tests.reading import roles
 from tests.scenes import in_order, people
-from tests.support import AGENT, parsed, replayed, write
+from tests.support import AGENT, parsed, replayed, view, write
 
 VISITORS = [f"192.0.2.{n}" for n in range(1, 9)]
 
@@ -60,7 +60,7 @@ def test_a_proxy_that_was_put_in_front_lately_is_pointed_out(tmp_path):
 
 
 def test_a_server_that_has_found_the_visitor_itself_gets_no_warning(tmp_path):
-    lines = [line(visitor, f"198.51.100.7, {visitor}, 203.0.113.66") for visitor in VISITORS * 4]
+    lines = [line("192.0.2.0", f"198.51.100.7, {visitor}, 203.0.113.66") for visitor in VISITORS * 4]
     (log := tmp_path / "a.log").write_text("".join(lines))
     assert not replayed(log)["warnings"]
 
@@ -69,6 +69,8 @@ def test_a_stream_that_has_each_request_from_the_proxy_and_from_the_app_is_point
     requests = people(1, 1, 200)
     of_app = [request._replace(client="172.18.0.2", time=request.time + n % 2) for n, request in enumerate(requests)]
     assert "twice" in str(replayed(write(tmp_path / "a.log", in_order(requests, of_app)))["warnings"])
+    preloading = [view(n // 2, f"/page-{n // 2}", agent=f"{AGENT} {n % 2}") for n in range(300)]
+    assert not replayed(write(tmp_path / "b.log", preloading))["warnings"]
 
 
 @pytest.mark.parametrize(

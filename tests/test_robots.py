@@ -34,6 +34,8 @@ def also(url, **others):
 BLATANT = {
     "pace": walk(20, (0, 2), **LINK),
     "polling": walk(15, (60, 61), ["/scores/a", "/scores/b"], **LINK),
+    "a browser that checks the stock": also("/site.css") + walk(40, (5, 6), ["/shoes"], **LINK),
+    "reading plugins' versions": walk(2, (5, 90), ["/license.txt", "/wp-content/plugins/forms/readme.txt"]),
     "robots.txt": also("/robots.txt") + walk(3, (5, 90), **LINK),
     "length": also("/site.css") + walk(200, (5, 90), **LINK),
     "probing": also("/wp-login.php", status=404) + walk(2, (5, 90), **LINK),
@@ -53,7 +55,7 @@ HUMAN = {
     "a returning member": also("/site.css")
     + walk(3, (5, 90), ["/a", "/wp-admin/profile.php", "/b"], **LINK)
     + also("/wp-login.php?action=logout", status=302),
-    "leafing through a list": also("/site.css") + walk(45, (5, 6), ["/shoes"], **LINK),
+    "leafing through a list": also("/site.css") + walk(45, (4, 6), ["/shoes"], **LINK),
     "a look at the login page": session(40_000, "192.0.2.7", ["/a", "/wp-login.php", "/b"]),
     "reading about tools": walk(
         3, (5, 90), ["/docs/administrator/start", "/tag/phpmyadmin", "/code/.gitignore"], **LINK

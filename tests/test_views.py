@@ -133,6 +133,11 @@ def test_beacons_leave_room_for_the_order(site):
     assert streamgen.Client(site.state).funnel("POST /order 303")["steps"][0]["sessions"] == 1
 
 
+def test_a_service_worker_may_fetch_what_the_visitor_clicks_for(site):
+    site.read(crowd(PLAIN) + requests(f"0 /roses {GOOGLE}\n20 /roses/all /sw.js\n50 /roses/care /sw.js"))
+    assert site.pages() == [["/roses", "/roses/all", "/roses/care"]]
+
+
 def test_what_a_service_worker_fetches_is_no_view_until_it_is_opened(site):
     script = PLAIN + "46 /sw.js /{topic}\n47 /offline.html /sw.js\n47 /help /sw.js"
     site.read(crowd(script) + requests(script.format(topic="roses", google=GOOGLE) + "\n70 /map.png /help"))

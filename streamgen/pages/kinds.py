@@ -71,7 +71,10 @@ SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/[^/]+$")
 ABOUT_A_FILE = re.compile(r"/wiki/[^/:]+:[^/]+$|/[^/]+/.+?/(?:src/(?:branch|commit|tag)|-/blob)/")
 LOGIN = re.compile(r"/(?:log-?in|sign-?in|admin)(?:\.\w+)?$")
 # No browser fetches these, and no page links a person to them.
-FOR_MACHINES = re.compile(r"/(?:(?:wlwmanifest\.xml|xmlrpc\.php|thumbs\.db)$|(?<=^/)\.(?:env|git|svn|aws|ds_store)\b)")
+FOR_MACHINES = re.compile(
+    r"/(?:(?:wlwmanifest\.xml|xmlrpc\.php|thumbs\.db|wp-content/(?:plugins|themes)/[^/]+/readme\.txt)$"
+    r"|(?<=^/)\.(?:env|git|svn|aws|ds_store)\b)"
+)
 
 
 def page_of_data(path: str, query: str) -> tuple[str, str] | None:

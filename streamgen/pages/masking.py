@@ -35,13 +35,15 @@ _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Words are also run together, as in `forgotpassword`. So the look-arounds name what must not count: `preset`,
 # `blog-index`, `design-ideas`, `authentic`.
 _SECRET_WORD = re.compile(
-    "(?<!p)reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret|recover|opt-?out"
+    "(?<!(?<![a-z])p)reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret|recover|opt-?out"
     "|shar(?:ed?|ing)(?![a-z])|login|(?<!de)signin|(?<![a-z])(?:log|sign)-in(?![a-z])|auth(?!or|entic(?!at))"
 )
-# A segment that is about nothing else, as `accept-invite` is and `wedding-invitations` is not. A plural lists things.
-_ACCOUNT_WORDS = "e?-?mail|account|user|phone|sms|otp|2fa|code|key|link|my|new|forgot|accept|order|booking|team|access"
-_ENDINGS = "enticate|ication|ation|ion|ord|ed|e|y"
-_ONLY_A_SECRET = re.compile(rf"(?:(?:{_SECRET_WORD.pattern})(?:{_ENDINGS})?|{_ACCOUNT_WORDS}|[-_ ])++(?:\.\w+)?")
+# Other such words also name things that have numbers, as in `/wedding-invitations/10234` and `/sessions/10234`.
+_TAKES_A_CODE = re.compile(
+    "reset|token|confirm|verif|activat|unsubscribe|passw|opt-?out|log-?in|sign-?in|auth"
+    "|^(?:share|magic|session|secret|recovery?)$|invites?$|invitation$|[-_](?:link|code)$"
+)
+_MOST_WORDS_OF_A_STEP = 3  # as in `verify-your-email`; with more it is an article's slug
 _SECRET_REACH = 3  # segments, keys or values after such a word
 _SEPARATOR = re.compile(r"([/?&]|=(?=[^=/?&]))")
 _CANDIDATE = re.compile(r"[\w%+=-]{5,}")
@@ -165,14 +167,16 @@ def _masked_after_secret_words(page: str) -> str:
         reach, reach_of_codes = reach - 1, reach_of_codes - 1
         if _SECRET_WORD.search(words := piece.lower()):
             reach = _SECRET_REACH
-            reach_of_codes = reach if _ONLY_A_SECRET.fullmatch(words) else reach_of_codes
+            if _TAKES_A_CODE.search(words) and words.count("-") + words.count("_") < _MOST_WORDS_OF_A_STEP:
+                reach_of_codes = reach
     return "".join(pieces)
 
 
 def _is_secret(text: str, expects_a_code: bool) -> bool:
     """Where a secret is to be expected, anything but words is one. A short code may as well be a product's number."""
     if len(text) < _SHORT:
-        return text.isascii() and text.isalnum() and (_changes(text) >= 3 or (expects_a_code and _is_short_code(text)))
+        is_mixed = _changes(text) >= (2 if _DIGIT.search(text) else 3)
+        return text.isascii() and text.isalnum() and (is_mixed or (expects_a_code and _is_short_code(text)))
     if _DIGIT.search(text) and ("%" in text or _ID.fullmatch("/" + text, 1)):
         return True
     return _is_random(text) or _is_gibberish(text, 0.18) or _changes(text) >= max(0.25 * len(text), 3)

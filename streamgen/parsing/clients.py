@@ -4,7 +4,7 @@ from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import unsigned
 from streamgen.parsing.addresses import INSIDE, OUTSIDE, standing
-from streamgen.parsing.fields import CLIENT, COLON, COMMA, COUNTRY, DOT, FORWARDED, NINE, USER
+from streamgen.parsing.fields import CLIENT, COLON, COMMA, COUNTRY, DOT, FORWARDED, NINE, SPACE, USER
 from streamgen.parsing.values import NAMED_VISITOR, QUIRKS
 from streamgen.records import hits, traits
 from streamgen.searching import find, hash_bytes
@@ -28,17 +28,38 @@ def leave_out(text: Array, spans: Array, outcomes: Array, networks: Array, agent
 
 
 @inlined
+def _network(text: Array, start: int, end: int) -> int:
+    """A hash of an address's /24 or /48, or of all but the first label of a host's name."""
+    stop = find(text, start, end, DOT, COLON)
+    if stop == end:
+        return hash_bytes(text, start, end, 0)
+    if text[stop] == COLON:
+        for _ in range(_IPV6_GROUPS - 1):
+            stop = find(text, min(stop + 1, end), end, COLON, COLON)
+    elif text[end - 1] > NINE:
+        start, stop = stop, end
+    else:
+        stop = end - 1
+        for _ in range(_MOST_DIGITS):  # with no branch to mispredict
+            stop -= text[unsigned(stop)] != DOT
+        while text[unsigned(stop)] != DOT:
+            stop -= 1
+    return hash_bytes(text, start, stop, 0)
+
+
+@inlined
 def _is_disbelieved(text: Array, spans: Array, row: int, networks: Array) -> bool:
     """Whether the line's client says that it forwards for a visitor, and was not believed."""
     start, stop = int(spans[row, FORWARDED, 0]), int(spans[row, FORWARDED, 1])
     if start < 0 or standing(text, start, find(text, start, stop, COMMA, COMMA), networks) != OUTSIDE:
         return False
-    first, end = int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1])
-    # A server that has put the visitor in the client's place still logs the whole chain.
-    client = hash_bytes(text, first, end, 0)
-    for place in range(start, stop - (end - first) + 1):
-        if text[place] == text[first] and hash_bytes(text, place, place + end - first, 0) == client:
+    # A server that has put the visitor in the client's place still logs the whole chain. It may blank the last part.
+    client = _network(text, int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1]))
+    while start < stop:
+        end = find(text, start, stop, COMMA, SPACE)
+        if end > start and _network(text, start, end) == client:
             return False
+        start = end + 1
     return True
 
 
@@ -61,26 +82,6 @@ def count_proxies(
         proxies += is_known_proxy or _is_disbelieved(text, spans, row, networks)
         addresses += 1
     return proxies, addresses, named
-
-
-@inlined
-def _network(text: Array, start: int, end: int) -> int:
-    """A hash of an address's /24 or /48, or of all but the first label of a host's name."""
-    stop = find(text, start, end, DOT, COLON)
-    if stop == end:
-        return hash_bytes(text, start, end, 0)
-    if text[stop] == COLON:
-        for _ in range(_IPV6_GROUPS - 1):
-            stop = find(text, min(stop + 1, end), end, COLON, COLON)
-    elif text[end - 1] > NINE:
-        start, stop = stop, end
-    else:
-        stop = end - 1
-        for _ in range(_MOST_DIGITS):  # with no branch to mispredict
-            stop -= text[unsigned(stop)] != DOT
-        while text[unsigned(stop)] != DOT:
-            stop -= 1
-    return hash_bytes(text, start, stop, 0)
 
 
 @inlined

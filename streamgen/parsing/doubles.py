@@ -7,19 +7,25 @@ from streamgen.parsing import fields, values
 from streamgen.parsing.lines import Lines
 
 LINES_COMPARED = 200
-_FEWEST_URLS, _NEARLY_ALL = 15, 0.9
+_FEWEST_URLS, _NEARLY_ALL = 10, 0.9
+_FEWEST_CLIENTS = 3  # one program may fetch every page twice, as a desktop and as a phone
 _APART = 1  # second; each program reads the clock for itself
 
 
 def has_requests_twice(lines: Lines, rows: Array) -> bool:
     """Of some rows that follow each other. The clients and the agents may differ, as a proxy hides those."""
-    times: defaultdict[str | None, list[int]] = defaultdict(list)
-    for url, time in zip(lines.texts(rows, fields.TARGET), lines.values[values.TIME, rows].tolist(), strict=True):
-        times[url].append(time)
-    paired = sum(map(_are_in_pairs, times.values()))
+    moments = lines.values[values.TIME, rows].tolist()
+    asked = (lines.values[column, rows].tolist() for column in (values.VERB, values.CODE))
+    requests = list(zip(lines.texts(rows, fields.TARGET), *asked, strict=True))
+    times: defaultdict[object, list[int]] = defaultdict(list)
+    for request, time in zip(requests, moments, strict=True):
+        times[request].append(time)
+    paired = {request for request, own in times.items() if _are_in_pairs(own)}
+    clients = set(lines.values[values.WHO, rows[[request in paired for request in requests]]].tolist())
     # On a busy site, two people may open one page in the same second, and load all the same assets.
-    is_at_once = max(map(max, times.values())) - min(map(min, times.values())) <= _APART
-    return paired >= max(_FEWEST_URLS, _NEARLY_ALL * len(times)) and not is_at_once
+    is_at_once = max(moments) - min(moments) <= _APART
+    is_nearly_all = len(paired) >= max(_FEWEST_URLS, _NEARLY_ALL * len(times))
+    return is_nearly_all and len(clients) >= _FEWEST_CLIENTS and not is_at_once
 
 
 def _are_in_pairs(times: list[int]) -> bool:

@@ -17,12 +17,11 @@ from streamgen.records.times import Correction
 
 # What is in doubt about a session that loads no assets, as bits.
 FETCHES = np.uint8(1 << 0)  # it does not follow links as a person does
-COMES_UNREFERRED = np.uint8(1 << 1)  # and no other site sent it
+COMES_UNREFERRED = np.uint8(1 << 1)  # and no other site sent it, and it followed no link
 SUBMITS = np.uint8(1 << 2)  # it sent a form
 ARRIVES = np.uint8(1 << 3)  # it fetches, and does not go on from a page of this site
 
-_SURE_READER = 3  # distinct pages; form spam sees the form and the thanks
-_SLOWEST_PROGRAM = 5  # seconds a view
+_MOST_PAGES_OF_SPAM = 3  # a page with a link to the form, the form, and the thanks
 
 
 def doubts_of(sessions: Sessions) -> Array:
@@ -30,11 +29,9 @@ def doubts_of(sessions: Sessions) -> Array:
     browses = clicks & ~is_within
     # A document has no assets.
     fetches = ~browses & sessions.having(flags.OPENS_PAGE)
-    is_unreferred = fetches & (sessions.facts.source | sessions.facts.tag == 0)
-    doubts = fetches * FETCHES | is_unreferred * COMES_UNREFERRED | sessions.having(flags.SUBMITS) * SUBMITS
-    doubts |= (fetches & ~is_within) * ARRIVES
-    is_slow = sessions.ends - sessions.starts > _SLOWEST_PROGRAM * sessions.views.lengths
-    doubts *= ~(clicks & is_slow & (sessions.facts.distinct >= _SURE_READER))
+    is_unreferred = fetches & ~clicks & (sessions.facts.source | sessions.facts.tag == 0)
+    submits = sessions.having(flags.SUBMITS) & ~(browses & (sessions.facts.distinct > _MOST_PAGES_OF_SPAM))
+    doubts = fetches * FETCHES | is_unreferred * COMES_UNREFERRED | submits * SUBMITS | (fetches & ~is_within) * ARRIVES
     # A 304 answers a browser that has been here before, and so has the assets too.
     left: Array = doubts * ~sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES | flags.NEEDS_NO_ASSETS)
     return left
@@ -61,7 +58,6 @@ GROUPINGS = (
     Grouping(7, reasons.SOURCE, COMES_UNREFERRED, "source", people=0.6),
 )
 _STORED_GROUPINGS = tuple(grouping for grouping in GROUPINGS if grouping.shared not in ("network", "agent"))
-RESUMED_GROUPINGS = tuple(grouping for grouping in GROUPINGS if grouping.shared in ("entry", "source"))
 
 
 def cohorts_of(sessions: Sessions, own_traits: Array, groupings: Sequence[Grouping] = GROUPINGS) -> Array:
@@ -77,9 +73,10 @@ def cohorts_of(sessions: Sessions, own_traits: Array, groupings: Sequence[Groupi
     return _keys(shared, groupings)
 
 
-def cohorts_resuming_at(pages: Array) -> Array:
-    """As `cohorts_of`, for RESUMED_GROUPINGS and sessions that enter at these pages from within the site."""
-    return _keys({"source": np.ones_like(pages), "entry": pages * MIXER ^ 1}, RESUMED_GROUPINGS)
+def cohorts_resuming(pages: Array) -> list[tuple[Grouping, Array]]:
+    """Those of sessions that enter from within the site: one for each of these pages, or one for the whole site."""
+    shared = {"entry": pages * MIXER ^ 1, "source": np.ones(1, np.int64)}
+    return [(grouping, _keys(shared, [grouping])[0]) for grouping in GROUPINGS if grouping.shared in shared]
 
 
 def _keys(shared: dict[str, Array], groupings: Sequence[Grouping]) -> Array:

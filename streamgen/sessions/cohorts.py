@@ -18,7 +18,7 @@ from streamgen.arrays import Array
 from streamgen.compiled import kernel
 from streamgen.records import flags
 from streamgen.records.columns import Column, Table
-from streamgen.records.crowds import GROUPINGS, RESUMED_GROUPINGS, Crowds, cohorts_of, cohorts_resuming_at, doubts_of
+from streamgen.records.crowds import GROUPINGS, Crowds, cohorts_of, cohorts_resuming, doubts_of
 from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.records.sessions import Facts, Sessions
 from streamgen.records.times import Correction
@@ -34,9 +34,7 @@ _MOST_WITH_ASSETS = 0.85  # whatever a site's readers show, its returning visito
 _DOUBTS = np.array([[grouping.doubts] for grouping in GROUPINGS], np.uint8)
 _ONE_DOUBTED = np.array([(1, grouping.people) for grouping in GROUPINGS], np.float32)
 _FALLS = -np.log([grouping.people for grouping in GROUPINGS])
-# A view counts as so much of a browser for its page's cohorts, and so much for those of the whole site.
-_OF_A_BROWSER = {"entry": 0.25, "source": 0.1}
-_FALLS_OF_A_VIEW = np.array([[-_OF_A_BROWSER[own.shared] * np.log(own.people)] for own in RESUMED_GROUPINGS])
+_FOR_RESUMING = 0.3  # a browser counts so much for those who enter from within, at its pages and anywhere
 _USUAL_PAGES = 8000  # in a frame
 _FLAGS = Facts.flags.index
 _HALF_LIFE = 30 * DAY
@@ -83,8 +81,11 @@ class Tallied(NamedTuple):
         found = np.flatnonzero(places != 0)
         falls = np.bincount(places[found], _FALLS[found // max(self.browsers.shape[1], 1)], len(cohorts) + 1)
         pages, views = self.viewed.items()
-        places = scored.rows_of(cohorts_resuming_at(pages).ravel())
-        return (falls + np.bincount(places, (_FALLS_OF_A_VIEW * views[:, 0]).ravel(), len(falls)))[1:]
+        for grouping, keys in cohorts_resuming(pages):
+            browsers = views[:, 0] if grouping.shared == "entry" else [self.browsers.shape[1]]
+            counted = np.bincount(scored.rows_of(keys), browsers, len(falls))
+            falls = falls - _FOR_RESUMING * np.log(grouping.people) * counted
+        return falls[1:]
 
 
 class Scores(Table):

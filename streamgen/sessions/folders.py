@@ -12,14 +12,14 @@ from streamgen.records.sessions import Facts, Sessions
 from streamgen.sessions.counts import Counts, row_for, row_of
 from streamgen.sessions.robots import is_reader
 
-# Of the sessions that entered in a folder and followed links: all, and those that gave no sign of a browser.
+# The sessions that entered in a folder; those that followed links; and those of these with no sign of a browser.
 # States hold these columns.
-READERS, BARE = range(2)
-COLUMNS = 2
+ENTRIES, READERS, BARE = range(3)
+COLUMNS = 3
 
-_USUAL_FOLDERS = 100  # in a frame
+_USUAL_FOLDERS = 1000  # in a frame
 _FEWEST_BARE, _NEARLY_ALL = 5, 0.75
-_FOLLOWING_LINKS = flags.CLICKS_THROUGH | flags.ENTERS_FROM_WITHIN | flags.AUTOMATED  # only the first may be set
+_LEAST_READING = 0.05  # of the entries, so that a few crawlers cannot speak for a flood
 _FLAGS, _DISTINCT, _FOLDER = Facts.flags.index, Facts.distinct.index, Facts.folder.index
 _KEY_SHIFT = 8  # a table does not look at an id's lowest bits
 
@@ -28,9 +28,11 @@ _KEY_SHIFT = 8  # a table does not look at an id's lowest bits
 def _count_readers(offsets: Array, times: Array, facts: Array, index: Array, counts: Array) -> None:
     for row in range(len(facts)):
         own, folder = facts[row, _FLAGS], facts[row, _FOLDER]
-        follows_links = own & _FOLLOWING_LINKS == flags.CLICKS_THROUGH
-        if folder and follows_links and is_reader(own, times[offsets[row] : offsets[row + 1]], facts[row, _DISTINCT]):
-            slot = row_for(index, folder << _KEY_SHIFT)
+        if not folder or own & (flags.ENTERS_FROM_WITHIN | flags.AUTOMATED):
+            continue
+        slot = row_for(index, folder << _KEY_SHIFT)
+        counts[slot, ENTRIES] += 1
+        if own & flags.CLICKS_THROUGH and is_reader(own, times[offsets[row] : offsets[row + 1]], facts[row, _DISTINCT]):
             counts[slot, READERS] += 1
             counts[slot, BARE] += not own & flags.SHOWS_A_BROWSER
 
@@ -44,7 +46,8 @@ def evidence(sessions: Sessions) -> Counts:
 def _find_bare(facts: Array, index: Array, counts: Array, is_bare: Array) -> None:
     for row in range(len(facts)):
         slot = row_of(index, facts[row, _FOLDER] << _KEY_SHIFT)
-        is_bare[row] = counts[slot, BARE] >= max(_NEARLY_ALL * counts[slot, READERS], _FEWEST_BARE)
+        enough = max(_FEWEST_BARE, _NEARLY_ALL * counts[slot, READERS], _LEAST_READING * counts[slot, ENTRIES])
+        is_bare[row] = counts[slot, BARE] >= enough
 
 
 def with_bare_marked(sessions: Sessions, folders: Counts) -> Sessions:

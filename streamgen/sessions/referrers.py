@@ -34,6 +34,7 @@ IS_NO_VIEW = 1 << 10  # the conclusion, for a request that might have been one
 IS_CALL = 1 << 11  # and it was no prefetched page either
 SOON = 1 << 16  # it came within seconds of its referrer
 AFTER_AN_ACTION = 1 << 17  # it came at once after one: a receipt, or a refreshed fragment if the visitor has STAYED
+PASSED_ON = 1 << 18  # a service worker asked for it, but all alone, as when it fetches what the visitor clicked for
 # Marks on every hit of a trail.
 TELLING = 1 << 12  # its referrers have paths; many sites send only their origin
 PROVEN = 1 << 13  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
@@ -114,6 +115,12 @@ def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> 
 
 
 @inlined
+def _comes_alone(hits: Array, first: int, row: int, stop: int) -> bool:
+    is_after_a_pause = row == first or hits[row, _TIME] - hits[row - 1, _TIME] > _SOON
+    return is_after_a_pause and (row + 1 == stop or hits[row + 1, _TIME] - hits[row, _TIME] > _AT_ONCE)
+
+
+@inlined
 def _mark_parent(hits: Array, marks: Array, row: int, parent: int) -> None:
     """`parent` asked for the page that is this hit's referrer."""
     is_click = page_of(hits, row) != 0 and not marks[row] & AT_ONCE
@@ -149,6 +156,8 @@ def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
                     marks[row - 1] |= AT_A_ROUTE if marks[row - 1] & INTERNAL else 0
                 if referrer != ROOT:
                     common |= TELLING | (PROVEN if parent >= 0 else 0)
+            elif marks[row] & INTERNAL and own_flags & flags.IS_PREFETCH and _comes_alone(hits, first, row, stop):
+                marks[row] |= PASSED_ON  # its referrer is no page
             if own_flags & flags.IS_ANNOUNCED:
                 marks[row] |= NAMED | ANNOUNCED | (0 if marks[row] & AT_ONCE else SHOWN)
                 common |= COHERENT | (TELLING | PROVEN if hits[row, _NAME] != ROOT else 0)

@@ -29,6 +29,7 @@ _COLLAPSE = 0.25  # of the usual share with assets
 
 _SHORTEST_JUDGED = 8  # views; fewer show no pace and no rhythm
 _SHORTEST_WITHOUT_LINKS = 4  # views, where people's referrers show their links
+_FEW_DOCUMENTS = 4
 _READS_IN_A_BROWSER = flags.READS_CONTENT | flags.LOADS_STYLE | flags.CLICKS_THROUGH
 _FEWEST_FOR_A_HABIT = 10  # sessions
 _FLAGS, _DISTINCT = Facts.flags.index, Facts.distinct.index
@@ -40,13 +41,13 @@ def _is_hurried(times: Array) -> bool:
 
 
 @inlined
-def _is_steady(times: Array, shortest_gap: int) -> bool:
-    """Whether most gaps between views are the same as the gap before."""
+def _steadiness(times: Array, shortest_gap: int) -> float:
+    """The part of the gaps between views that are the same as the gap before."""
     same_gaps = 0
     for view in range(2, len(times)):
         before, gap = times[view - 1] - times[view - 2], times[view] - times[view - 1]
         same_gaps += gap >= shortest_gap and abs(gap - before) <= 1 + gap // 20
-    return same_gaps >= 0.75 * (len(times) - 2)
+    return same_gaps / (len(times) - 2)
 
 
 @inlined
@@ -58,7 +59,9 @@ def _moves_like_a_machine(times: Array, distinct: int, has_assets: bool) -> bool
     # All the pages of a list have one name, and someone who leafs through them keeps a quick rhythm.
     most_repeats, shortest_gap = (100, 10) if has_assets else (40, 3)
     is_endless = distinct >= 150 or (views >= 100 and duration > 8 * HOUR) or views >= most_repeats * distinct
-    return is_hurried or is_endless or (is_repetitive and _is_steady(times, shortest_gap))
+    is_steady = is_repetitive and _steadiness(times, shortest_gap) >= 0.75
+    is_clockwork = views >= 25 and _steadiness(times, 3) >= 0.95
+    return is_hurried or is_endless or is_steady or is_clockwork
 
 
 @inlined
@@ -191,7 +194,7 @@ def _unusual_reason(own: int, times: Array, distinct: int, usual: int) -> int:
         return reasons.PROBING
     if is_bare and own & flags.FORGED_REFERRER:
         return reasons.FORGED_REFERRER
-    if not own & flags.OPENS_PAGE and not is_hurried and len(times) < _SHORTEST_JUDGED:
+    if not own & flags.OPENS_PAGE and not is_hurried and len(times) <= _FEW_DOCUMENTS:
         return 0  # a few documents, as from the links in an e-mail: they have no assets, and are nobody's referrer
     lacks_referrers = usual & flags.HAS_REFERRER and not own & flags.HAS_REFERRER
     if lacks_referrers and distinct > 1 and (not has_assets or is_hurried):

@@ -64,7 +64,7 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
     """Whether a request for a URL took the visitor there. One that did not may still be found by its name later."""
     own_flags = hits[row, _FLAGS]
     has_loaded = own_flags & flags.IS_ANNOUNCED != 0  # its assets came at once, and left no hit that names it
-    if own_flags & flags.IS_PREFETCH:
+    if own_flags & flags.IS_PREFETCH and not mark & referrers.PASSED_ON:
         return has_loaded and not mark & (referrers.AT_ONCE | referrers.STAYED)
     if own_flags & (flags.IS_NAVIGATION | flags.IS_EMBEDDED):
         return bool(own_flags & flags.IS_NAVIGATION)

@@ -10,7 +10,7 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.compiled import kernel
 from streamgen.parsing.parser import Parser
-from streamgen.records.hits import NO_TIME
+from streamgen.records.hits import HEADER, NO_TIME
 from streamgen.sessions.clock import comes_back
 from streamgen.sessions.dating import LEAP, LOOK_AHEAD
 from streamgen.sources.chunks import ChunkReader, dated_lines, ends_of
@@ -18,7 +18,6 @@ from streamgen.sources.reading import Reader
 from streamgen.text import DAY
 
 MOST_JUMPS = 300_000  # 17 years of a log with a line every half hour
-_LATE_TOGETHER = 2  # lines, such as long downloads, which a server logs at their end with the time of their start
 _SHORT_STRETCH = 100  # lines between two jumps back: too few to be taken for a log of their own
 # A file is in no order if it has this many short stretches, and one for so many of its lines.
 _MANY_STRETCHES, _LINES_A_STRETCH = 20, 1000
@@ -32,6 +31,7 @@ class Jump(NamedTuple):
     before: int
     after: int
     directive: str
+    follows_a_header: bool
 
 
 @kernel
@@ -74,18 +74,15 @@ class Course:
             jumped = np.flatnonzero(jumped_from != NO_TIME)[: MOST_JUMPS - len(self.jumps)]
             runs = np.searchsorted([run.stop for run in parsed.runs], rows[jumped], "right")
             for index, run in zip(jumped.tolist(), runs.tolist(), strict=True):
-                before, after = int(jumped_from[index]), int(times[index])
-                self.jumps.append(Jump(self.lines + index, int(ends[index]), before, after, parsed.runs[run].directive))
+                times_around, row = (int(jumped_from[index]), int(times[index])), int(rows[index])
+                follows_a_header = row > 0 and bool(parsed.lines.outcomes[row - 1] == HEADER)
+                place, directive = (self.lines + index, int(ends[index])), parsed.runs[run].directive
+                self.jumps.append(Jump(*place, *times_around, directive, follows_a_header))
             self.directives.update(run.directive for run in parsed.runs if run.begins != NO_TIME)
             self.rises += int((steps > 0).sum())
             self.falls += int((steps < 0).sum())
             self.lines, self.last, offset = self.lines + len(rows), int(times[-1]), int(ends[-1])
         self.size = reader.offset
-
-
-def _longest_excursion(jump: Jump) -> int:
-    """In lines. The clock passes over a run of stray dates, but a run of late lines is a small log of its own."""
-    return LOOK_AHEAD if abs(jump.after - jump.before) > DAY else _LATE_TOGETHER
 
 
 def joins_in(course: Course, lateness: int) -> Iterator[Jump]:
@@ -97,7 +94,7 @@ def joins_in(course: Course, lateness: int) -> Iterator[Jump]:
         if fall < 0:
             long_rises = [*long_rises[-LOOK_AHEAD:], jump] if -fall > DAY else long_rises
             continue
-        near = _longest_excursion(jump)
+        near = 0 if jump.follows_a_header else LOOK_AHEAD  # there a file began, however few lines it has
         earlier = [other for other in jumps[max(index - near, 0) : index] if jump.line - other.line <= near]
         later = [other for other in jumps[index + 1 : index + 1 + near] if other.line - jump.line <= near]
         # It only undoes a jump forward.
@@ -129,7 +126,7 @@ def is_in_no_order(course: Course, lateness: int) -> bool:
     """Whether time goes back again and again, for other reasons than late lines and strays."""
     excursions = set()
     for away, back in pairwise(course.jumps):
-        if back.line - away.line <= _longest_excursion(away) and abs(back.after - away.before) <= lateness:
+        if back.line - away.line <= LOOK_AHEAD and abs(back.after - away.before) <= lateness:
             excursions |= {away, back}
     falls = [jump.line for jump in course.jumps if jump.after < jump.before and jump not in excursions]
     short = sum(later - earlier < _SHORT_STRETCH for earlier, later in pairwise(falls))

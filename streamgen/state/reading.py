@@ -11,6 +11,7 @@ from streamgen.records.crowds import Crowds
 from streamgen.records.hits import Hits
 from streamgen.records.names import Names
 from streamgen.records.trails import Trails
+from streamgen.sessions import views
 from streamgen.sessions.clock import LogClock
 from streamgen.sessions.cohorts import Cohorts, Scores
 from streamgen.sessions.counts import Counts
@@ -31,11 +32,12 @@ def _counts(saved: schema.Counts) -> Counts:
     return Counts.listed(saved.keys, saved.counts)
 
 
-def _filled(empty: Counts, saved: schema.Counts | None) -> Counts:
-    if saved is None:
-        return empty
-    lacking = empty.items()[1].shape[1] - saved.counts.shape[1]
-    return Counts.listed(saved.keys, np.pad(saved.counts, ((0, 0), (0, lacking))))
+def _calls(saved: schema.Counts) -> Counts:
+    """Those that were saved without their visitors' lots were listed, and so count as several visitors'."""
+    counts = np.pad(saved.counts, ((0, 0), (0, views.CALL_COLUMNS - saved.counts.shape[1])))
+    if saved.counts.shape[1] <= views.SQUARED_LOTS:
+        counts[:, views.SQUARED_LOTS] = counts[:, views.REQUESTS]
+    return Counts.listed(saved.keys, counts)
 
 
 def _saved_habits(habits: Habits) -> schema.Habits:
@@ -53,7 +55,8 @@ def _habits(saved: schema.Habits) -> Habits:
     scores, crowds = restored_table(saved.cohorts.scores, Scores), restored_table(saved.cohorts.crowds, Crowds)
     cohorts = converted(saved.cohorts, Cohorts, scores=scores, crowds=crowds)
     empty = Habits()
-    counted = {name: _filled(getattr(empty, name), getattr(saved, name)) for name in _COUNTED}
+    counted = {"hosts": _counts(saved.hosts), "urls": _counts(saved.urls), "calls": _calls(saved.calls)}
+    counted["folders"] = _counts(saved.folders) if saved.folders else empty.folders
     visitors = np.pad(saved.visitors, (0, len(empty.visitors) - len(saved.visitors)))
     return converted(saved, Habits, **counted, visitors=visitors, cohorts=cohorts, is_learning=True)
 
