@@ -30,6 +30,7 @@ _COLLAPSE = 0.25  # of the usual share with assets
 _SHORTEST_JUDGED = 8  # views; fewer show no pace and no rhythm
 _SHORTEST_WITHOUT_LINKS = 4  # views, where people's referrers show their links
 _FEW_DOCUMENTS = 4
+_TIME_TO_READ = 8  # seconds a view
 _READS_IN_A_BROWSER = flags.READS_CONTENT | flags.LOADS_STYLE | flags.CLICKS_THROUGH
 _FEWEST_FOR_A_HABIT = 10  # sessions
 _FLAGS, _DISTINCT = Facts.flags.index, Facts.distinct.index
@@ -71,8 +72,9 @@ def _blatant_reason(own: int, times: Array, distinct: int) -> int:
     is_at_doors_only = own & (flags.AT_DOOR | flags.READS_CONTENT) == flags.AT_DOOR
     # Someone who really logs in sends the form. A crawler only follows the link to it.
     leaves_form = own & (flags.AT_FORM | flags.SUBMITS | flags.LOADS_ICON) == flags.AT_FORM
-    leaves_form = leaves_form and own & _READS_IN_A_BROWSER != _READS_IN_A_BROWSER
-    if own & flags.PROBES or (is_at_doors_only and not has_assets) or leaves_form:
+    takes_time = times[-1] - times[0] >= _TIME_TO_READ * len(times)
+    is_only_passing = takes_time and own & _READS_IN_A_BROWSER == _READS_IN_A_BROWSER
+    if own & flags.PROBES or (is_at_doors_only and not has_assets) or (leaves_form and not is_only_passing):
         return reasons.PROBING
     # Browser extensions fetch robots.txt too, but then the session has assets and follows links.
     if own & flags.READS_ROBOTS_TXT and not (has_assets and own & flags.FOLLOWS_LINKS):

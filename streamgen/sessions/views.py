@@ -72,7 +72,8 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
         return own_flags & flags.HAS_REFERRER != 0 or not kind & NO_PAGE  # other sites link to pages
     if kind & NO_PAGE:
         return False
-    if mark & (referrers.AT_ONCE | referrers.SOON) and hits[row, _NAME] == hits[row, _REFERRER]:
+    is_too_soon = mark & referrers.AT_ONCE or (mark & referrers.SOON and mark & referrers.BROWSER)
+    if is_too_soon and hits[row, _NAME] == hits[row, _REFERRER]:
         return False  # a page that serves its own assets or data, as `/index.php?css=main` does
     may_prefetch = prefetches or mark & referrers.BROWSER != 0
     is_in_a_burst = mark & referrers.IN_A_BURST != 0 and mark & referrers.TELLING != 0
