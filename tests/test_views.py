@@ -14,7 +14,7 @@ from streamgen.pages.spelling import learned_spellings, spelled
 from streamgen.parsing.zones import in_utc
 from streamgen.sessions import habits
 from streamgen.state.saved import SavedState
-from tests.support import AGENT, append, command, daemon, has_read, view, write
+from tests.support import AGENT, append, command, daemon, eventually, has_read, view, write
 
 GOOGLE = "https://www.google.com/"
 ME = "192.0.2.1"
@@ -418,9 +418,10 @@ def test_a_live_visitor_is_classified_by_the_pages_that_they_saw(site):
         append(site.log, requests(f"0 /about {GOOGLE}\n0 /app.js /about\n9 /api/lists/tools /tools/all", start=4 * DAY))
         has_read(client, len(made) + 3)
         pages = ["/about", "/tools/all"]
-        assert client.classify(client=ME, agent=AGENT) == client.classify(pages) | {"known": True}
+        # The new lines bring new answers, which may come out between two requests.
+        eventually(lambda: client.classify(client=ME, agent=AGENT) == client.classify(pages) | {"known": True}, 10)
         assert client.classify(pages) != client.classify(pages[:1])
-        assert client.recommend(client=ME, agent=AGENT) == client.recommend(pages) != []
+        eventually(lambda: client.recommend(client=ME, agent=AGENT) == client.recommend(pages) != [], 10)
 
 
 def _carelessly_typed(made):
