@@ -40,7 +40,7 @@ def narrowing_flags(settings: Settings) -> list[str]:
     return [flag for flag, name in names.items() if getattr(settings, name) != getattr(defaults, name)]
 
 
-_ENOUGH_TO_TELL = 100  # people's sessions; with so many, too few of several pages is no lack of data
+_ENOUGH_TO_TELL = 100  # people's sessions; if so many view the same page again, pages may have been merged
 
 
 def _any_of(flags: Sequence[str], given: Sequence[str]) -> str:
@@ -62,17 +62,15 @@ def why_no_profiles(result: Json) -> str:
         return f"No profiles: {_any_of(_LINE_FLAGS, flags) or 'a setting'} filters out every page view.{hint}"
     if not lines["pages"]:
         return "No profiles: no line is a page view. `streamgen parse` shows why each is skipped."
-    narrowing, sessions = _any_of(_SESSION_FLAGS, flags), result["sessions"]["closed"]
-    people = sessions - result["sessions"]["automated"]
-    if not narrowing and people >= _ENOUGH_TO_TELL and result["views"] >= 2 * sessions:
-        return (
-            "No profiles: nearly every session views one page again and again. If this site's pages differ only in "
-            "their queries, name the key that chooses the page with --routing-key."
-        )
+    hint, sessions = "", result["sessions"]
+    if narrowing := _any_of(_SESSION_FLAGS, flags):
+        hint = f" What {narrowing} leaves out does not count."
+    elif sessions["closed"] - sessions["automated"] >= _ENOUGH_TO_TELL and result["views"] >= 2 * sessions["closed"]:
+        hint = " If this site's pages differ only in their queries, name the key that chooses them with --routing-key."
     return (
         f"No profiles yet: too little data. People saw two pages or more in {counted(result['teaching'], 'session')}, "
-        f"and it takes at least {FEWEST_SESSIONS}."
-    ) + (f" What {narrowing} leaves out does not count." if narrowing else "")
+        f"and it takes at least {FEWEST_SESSIONS}.{hint}"
+    )
 
 
 class Answers:

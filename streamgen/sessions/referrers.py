@@ -32,14 +32,14 @@ FOLLOWED = 1 << 8  # another page is asked for from there in the next seconds, a
 AT_A_ROUTE = 1 << 9  # the last request before, or the first on, a page that was reached without asking for it
 IS_NO_VIEW = 1 << 10  # the conclusion, for a request that might have been one
 IS_CALL = 1 << 11  # and it was no prefetched page either
-SOON = 1 << 16  # it came within seconds of its referrer
-AFTER_AN_ACTION = 1 << 17  # it came at once after one: a receipt, or a refreshed fragment if the visitor has STAYED
-PASSED_ON = 1 << 18  # a service worker asked for it, but all alone, as when it fetches what the visitor clicked for
+SOON = 1 << 12  # it came within seconds of its referrer
+AFTER_AN_ACTION = 1 << 13  # it came at once after one: a receipt, or a refreshed fragment if the visitor has STAYED
+PASSED_ON = 1 << 14  # a service worker asked for it, but all alone, as when it fetches what the visitor clicked for
 # Marks on every hit of a trail.
-TELLING = 1 << 12  # its referrers have paths; many sites send only their origin
-PROVEN = 1 << 13  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
-BROWSER = 1 << 14  # it loads assets, or came by a link from elsewhere and is proven
-COHERENT = 1 << 15  # a referrer names a page that it asked for, if only `/`; a robot's forged ones do not
+TELLING = 1 << 15  # its referrers have paths; many sites send only their origin
+PROVEN = 1 << 16  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
+BROWSER = 1 << 17  # it loads assets, or came by a link from elsewhere and is proven
+COHERENT = 1 << 18  # a referrer names a page that it asked for, if only `/`; a robot's forged ones do not
 _APP = TELLING | COHERENT | BROWSER  # `/` may be the only page that a single-page app is ever asked for
 
 _AT_ONCE, _SOON, _HOVER = 1, 3, 8  # seconds
