@@ -153,19 +153,19 @@ class Namer:
     def _routing(self, path: str, query: str) -> str:
         pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
         given = {unquote(key).lower(): value for key, _, value in pairs}
-        private = _TAKES_PRIVATE_QUERIES.search(path)
+        on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)
         kept = []
         for key in filter(given.get, self._keys):
             value = _decoded(given[key][: 8 * MAX_NAME].replace("+", " "))
             is_detour = key in _WAYS_TO_A_PRODUCT and not _PRODUCTS.isdisjoint(given)
-            routes = not private and not is_detour and not _NO_ROUTE.search(value) and _routes(key, value, path)
+            may_route = not private and not is_detour and not _NO_ROUTE.search(value)
+            routes = may_route and _routes(key, value, path, on_script)
             if routes or key in self._chosen_keys:
                 kept.append(f"{key}={value.replace('&', '%26')}")
         return "?" + "&".join(kept) if kept else ""
 
 
-def _routes(key: str, value: str, path: str) -> bool:
-    on_script = bool(_SCRIPT.search(path))
+def _routes(key: str, value: str, path: str, on_script: bool) -> bool:
     if key == "d":  # Moodle's discussions
         return path.endswith("/discuss.php")
     if key == "q":  # Drupal's route; otherwise what somebody searched for

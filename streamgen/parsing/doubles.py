@@ -2,17 +2,31 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from streamgen.arrays import Array
 from streamgen.parsing import fields, values
+from streamgen.parsing.dialect import Dialect
 from streamgen.parsing.lines import Lines
+from streamgen.records.hits import VIEW
 
-LINES_COMPARED = 200
+_LINES_COMPARED = 200
 _FEWEST_URLS, _NEARLY_ALL = 10, 0.9
 _FEWEST_CLIENTS = 3  # one program may fetch every page twice, as a desktop and as a phone
 _APART = 1  # second; each program reads the clock for itself
 
 
-def has_requests_twice(lines: Lines, rows: Array) -> bool:
+def check_for_doubles(lines: Lines, dialect: Dialect) -> None:
+    rows = np.flatnonzero(lines.outcomes == VIEW)[:_LINES_COMPARED]
+    dialect.is_checked_for_doubles = len(rows) == _LINES_COMPARED
+    if dialect.is_checked_for_doubles and _has_requests_twice(lines, rows):
+        dialect.note(
+            "Each request seems to be logged twice, as when a proxy and its app write to one stream. Both lines were "
+            "counted, so the figures are wrong. Give only one program's lines, with visitors' addresses and agents."
+        )
+
+
+def _has_requests_twice(lines: Lines, rows: Array) -> bool:
     """Of some rows that follow each other. The clients and the agents may differ, as a proxy hides those."""
     moments = lines.values[values.TIME, rows].tolist()
     asked = (lines.values[column, rows].tolist() for column in (values.VERB, values.CODE))

@@ -14,7 +14,7 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.parsing import fields
 from streamgen.parsing.dialect import MAX_WORKED_OUT, Dialect
-from streamgen.parsing.doubles import LINES_COMPARED, has_requests_twice
+from streamgen.parsing.doubles import check_for_doubles
 from streamgen.parsing.formats import ENVELOPES, PLAIN_COMBINED, PREFIXES, Form, Format, formats_for
 from streamgen.parsing.forms import Directives, FormReader, name_of, opened
 from streamgen.parsing.hops import believed_chains
@@ -79,7 +79,7 @@ class Recognizer:
             if start < len(lines):
                 dialect.forget_columns()
         if not dialect.is_checked_for_doubles:
-            _check_for_doubles(lines, dialect)
+            check_for_doubles(lines, dialect)
         return directives[1:] if directives and directives[0][1] == dialect.directive else directives
 
     def _read_section(self, lines: Lines, start: int, dialect: Dialect) -> _Section:
@@ -207,16 +207,6 @@ class Recognizer:
         if dialect.hops.proxies:
             dialect.note("A forwarded hop is the same for every visitor, so it was taken for a proxy.")
         return has_changed
-
-
-def _check_for_doubles(lines: Lines, dialect: Dialect) -> None:
-    rows = np.flatnonzero(lines.outcomes == VIEW)[:LINES_COMPARED]
-    dialect.is_checked_for_doubles = len(rows) == LINES_COMPARED
-    if dialect.is_checked_for_doubles and has_requests_twice(lines, rows):
-        dialect.note(
-            "Each request seems to be logged twice, as when a proxy and its app write to one stream. Both lines were "
-            "counted, so the figures are wrong. Give only one program's lines, with visitors' addresses and agents."
-        )
 
 
 def _prefix(texts: list[bytes]) -> list[Format]:

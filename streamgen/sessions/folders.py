@@ -10,6 +10,7 @@ from streamgen.compiled import kernel
 from streamgen.records import flags
 from streamgen.records.sessions import Facts, Sessions
 from streamgen.sessions.counts import Counts, row_for, row_of
+from streamgen.sessions.page_kinds import family_key
 from streamgen.sessions.robots import is_reader
 
 # The sessions that entered in a folder; those that followed links; and those of these with no sign of a browser.
@@ -21,7 +22,6 @@ _USUAL_FOLDERS = 1000  # in a frame
 _FEWEST_BARE, _NEARLY_ALL = 5, 0.75
 _LEAST_READING = 0.05  # of the entries, so that a few crawlers cannot speak for a flood
 _FLAGS, _DISTINCT, _FOLDER = Facts.flags.index, Facts.distinct.index, Facts.folder.index
-_KEY_SHIFT = 8  # a table does not look at an id's lowest bits
 
 
 @kernel
@@ -30,7 +30,7 @@ def _count_readers(offsets: Array, times: Array, facts: Array, index: Array, cou
         own, folder = facts[row, _FLAGS], facts[row, _FOLDER]
         if not folder or own & (flags.ENTERS_FROM_WITHIN | flags.AUTOMATED):
             continue
-        slot = row_for(index, folder << _KEY_SHIFT)
+        slot = row_for(index, family_key(folder, 0))
         counts[slot, ENTRIES] += 1
         if own & flags.CLICKS_THROUGH and is_reader(own, times[offsets[row] : offsets[row + 1]], facts[row, _DISTINCT]):
             counts[slot, READERS] += 1
@@ -45,7 +45,7 @@ def evidence(sessions: Sessions) -> Counts:
 @kernel
 def _find_bare(facts: Array, index: Array, counts: Array, is_bare: Array) -> None:
     for row in range(len(facts)):
-        slot = row_of(index, facts[row, _FOLDER] << _KEY_SHIFT)
+        slot = row_of(index, family_key(facts[row, _FOLDER], 0))
         enough = max(_FEWEST_BARE, _NEARLY_ALL * counts[slot, READERS], _LEAST_READING * counts[slot, ENTRIES])
         is_bare[row] = counts[slot, BARE] >= enough
 

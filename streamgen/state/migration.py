@@ -159,8 +159,9 @@ class _Migration:
     def _joined_domains(self, home: str) -> list[str]:
         """Format 1 had one site, whose past cannot be taken apart. These rules keep its domains together."""
         pages = self._lookup(self._sampled["teaching"][1][:, _PAGE].tolist())
-        views = Counter(site_name(page.partition("/")[0] or home, Settings()) for page in pages)
-        main = site_name(home, Settings())
+        ungrouped = Settings()
+        views = Counter(site_name(page.partition("/")[0] or home, ungrouped) for page in pages)
+        main = site_name(home, ungrouped)
         others = sorted(name for name, count in views.items() if name != main and count >= _NO_STRAY * len(pages))
         return [f"{main}={hosts}" for name in others for hosts in (name, f"*.{name}")]
 

@@ -11,7 +11,7 @@ from streamgen.records.crowds import Crowds
 from streamgen.records.hits import Hits
 from streamgen.records.names import Names
 from streamgen.records.trails import Trails
-from streamgen.sessions import views
+from streamgen.sessions import folders, robots, views
 from streamgen.sessions.clock import LogClock
 from streamgen.sessions.cohorts import Cohorts, Scores
 from streamgen.sessions.counts import Counts
@@ -54,10 +54,9 @@ def _habits(saved: schema.Habits) -> Habits:
     """What a state has not counted yet starts from 0."""
     scores, crowds = restored_table(saved.cohorts.scores, Scores), restored_table(saved.cohorts.crowds, Crowds)
     cohorts = converted(saved.cohorts, Cohorts, scores=scores, crowds=crowds)
-    empty = Habits()
     counted = {"hosts": _counts(saved.hosts), "urls": _counts(saved.urls), "calls": _calls(saved.calls)}
-    counted["folders"] = _counts(saved.folders) if saved.folders else empty.folders
-    visitors = np.pad(saved.visitors, (0, len(empty.visitors) - len(saved.visitors)))
+    counted["folders"] = _counts(saved.folders) if saved.folders else Counts.empty(folders.COLUMNS)
+    visitors = np.pad(saved.visitors, (0, robots.HABITS - len(saved.visitors)))
     return converted(saved, Habits, **counted, visitors=visitors, cohorts=cohorts, is_learning=True)
 
 

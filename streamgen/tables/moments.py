@@ -17,6 +17,7 @@ from streamgen.records.hits import NO_TIME
 from streamgen.sessions.dating import EARLIEST, LATEST
 from streamgen.settings import Settings
 from streamgen.tables.nesting import Arrow, as_text
+from streamgen.tables.roles import MIDNIGHT
 from streamgen.text import DAY, HOUR, MINUTE, printable
 
 SECOND = 10**6
@@ -81,7 +82,7 @@ class Moments:
             clock = [*units[3:], "00", "00", "00"][:3]
             columns = [pc.binary_join_element_wise(*units[:3], "-"), _joined(clock, ":", len(units[0]))]
         if len(columns) == 2:
-            days = pc.replace_substring_regex(as_text(columns[0]), r"[ T]00:00:00.*", "")
+            days = pc.replace_substring_regex(as_text(columns[0]), MIDNIGHT.pattern, "")
             return self._of_text(pc.binary_join_element_wise(days, as_text(columns[1]), " "))
         values, kind = columns[0], columns[0].type
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):

@@ -24,7 +24,6 @@ _LISTED, _OFFERED = 30, 6  # columns in a message
 _FEWEST_NUMBERED_PAGES, _ENOUGH_ROWS = 20, 200
 _CLOCK = re.compile(r"\s*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm])?\s*$")
 _HAS_CLOCK = re.compile(r".*(?:\d:\d\d|\d[ T-]\d\d?\.\d\d\.\d\d)|\d{10}")
-_MIDNIGHT = re.compile(r"[ T]00:00:00")
 _A_LENGTH_OF_TIME = re.compile(r"duration|spent|length|elapsed|on.?page", re.IGNORECASE)
 # Times only under a time's name: a spreadsheet's count of days, 20250331, a rounded number, March 31, 2025.
 _POSSIBLE_TIME = re.compile(
@@ -107,7 +106,7 @@ class _Recognizer:
     def _has_clock(self, column: str) -> bool:
         """pandas and spreadsheets give a date as its midnight."""
         values = self._sample[column]
-        return mostly(_HAS_CLOCK, values) and not all(map(_MIDNIGHT.search, filter(None, values)))
+        return mostly(_HAS_CLOCK, values) and not all(map(roles.MIDNIGHT.search, filter(None, values)))
 
     def identity(self, role: str) -> list[str]:
         """An id that most rows have goes before one that only those have who logged in."""

@@ -48,6 +48,7 @@ _ALIASES = {"url": "page", "item": "page", "user": "visitor", "timestamp": "time
 URL = re.compile(r"\s*(?:https?://|/|[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}/)")
 _CLOCK_OR_DATE = r"\d:\d\d|\d{4}-\d\d-\d\d|\d[./]\d\d?[./]\d\d|\b\d\d-[A-Z]{3}-\d\d\b"
 _SINCE_1970 = r"1\d{9}(?:\d{3}){0,3}(?:\.\d+)?"
+MIDNIGHT = re.compile(r"[ T]00:00:00.*")  # after a date
 MOMENT = re.compile(rf".*(?:{_CLOCK_OR_DATE})|\s*{_SINCE_1970}\s*$")
 ADDRESS = re.compile(r"\s*(?:(?:\d{1,3}\.){3}\d{1,3}(?![\d.])|[\da-f]{0,4}:[\da-f]{0,4}:[\da-f]{0,4}:|[\da-f]*::)")
 STATUS = re.compile(r"\s*[1-5]\d\d(?:\.0)?\s*$")
