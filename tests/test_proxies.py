@@ -53,6 +53,16 @@ def test_peers_that_are_not_trusted_are_never_believed_and_are_pointed_out(peers
     assert not replayed(log, trusted_proxy=peers)["warnings"]
 
 
+@pytest.mark.parametrize("spelled", ["{}:50312", "for={};proto=https", "::ffff:{}"])
+def test_a_chain_is_read_in_all_its_spellings_to_tell_whether_the_peer_is_a_proxy(spelled, tmp_path):
+    hidden = [line("203.0.113.66", spelled.format(visitor)) for visitor in VISITORS * 4]
+    found = [line(visitor, spelled.format(visitor)) for visitor in VISITORS * 4]
+    (log := tmp_path / "a.log").write_text("".join(hidden))
+    assert "--trusted-proxy" in replayed(log)["warnings"][0]
+    log.write_text("".join(found))
+    assert not replayed(log)["warnings"]
+
+
 def test_a_proxy_that_was_put_in_front_lately_is_pointed_out(tmp_path):
     lines = [line(visitor, "-") for visitor in VISITORS * 50] + [line("10.0.0.2", "-")] * 100
     (log := tmp_path / "a.log").write_text("".join(lines))

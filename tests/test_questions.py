@@ -108,6 +108,8 @@ def id_of(interest, state):
         ("", "utm_source=google&utm_medium=pmax", ("paid", "google", "")),
         ("eur01.safelinks.protection.outlook.com", "", ("email", "outlook", "")),
         ("", "utm_source=findit.example&utm_medium=organic", ("search", "findit.example", "")),
+        ("", "ref=the-garden-newsletter", ("email", "the-garden-newsletter", "")),
+        ("", "ref=jo-1984", ("direct", "", "")),
         ("ask.fm", "", ("social", "ask.fm", "")),
         ("notgoogle.com", "", ("referral", "notgoogle.com", "")),
     ],

@@ -172,6 +172,20 @@ def _forwarded_for(text: Array, start: int, end: int) -> tuple[int, int]:
     return end, end
 
 
+@inlined
+def last_hop(text: Array, start: int, end: int, networks: Array) -> tuple[int, int, int, int]:
+    """Of a list of hops: the span of its last address, that one's standing, and where the list before it ends."""
+    comma = end - 1
+    while comma >= start and text[comma] != COMMA:
+        comma -= 1
+    hop_start, hop_end = bare_address(text, comma + 1, end, False)
+    verdict = standing(text, hop_start, hop_end, networks)
+    if verdict == NO_ADDRESS:
+        hop_start, hop_end = _forwarded_for(text, comma + 1, end)
+        verdict = standing(text, hop_start, hop_end, networks)
+    return hop_start, hop_end, verdict, comma
+
+
 @called
 def walk_hops(
     text: Array, start: int, end: int, best_start: int, best_end: int, trusted: Array
@@ -181,14 +195,7 @@ def walk_hops(
     Returns the best client so far, and whether it is trusted, so that the walk may go on.
     """
     while end > start:
-        comma = end - 1
-        while comma >= start and text[comma] != COMMA:
-            comma -= 1
-        hop_start, hop_end = bare_address(text, comma + 1, end, False)
-        verdict = standing(text, hop_start, hop_end, trusted)
-        if verdict == NO_ADDRESS:
-            hop_start, hop_end = _forwarded_for(text, comma + 1, end)
-            verdict = standing(text, hop_start, hop_end, trusted)
+        hop_start, hop_end, verdict, comma = last_hop(text, start, end, trusted)
         if verdict == OUTSIDE:
             return hop_start, hop_end, False
         if verdict == NO_ADDRESS:

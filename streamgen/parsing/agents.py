@@ -20,6 +20,8 @@ _LONG_NUMBER = re.compile(r"\d\d\d+")
 _VERSION = re.compile(r"(?<!\d)\d+(?:[._]\d+)+")
 _TABLET = re.compile(r"iPad|Tablet(?! PC)|Kindle|Silk/|PlayBook")
 _PHONE = re.compile(r"Mobi|iPhone|iPod|Opera Mini|Windows Phone|BlackBerry|MIDP")
+# Browsers inside news apps and LG's televisions. The list takes `news` and `manager` for a robot's words.
+_APP_AROUND_A_BROWSER = re.compile(r"(like gecko\).* )(?:newsbreak|smartnews|newsarticle|webappmanager)(?![\w-])")
 _MAX_ROBOT_AGENT = 300  # characters kept
 _MAX_AGENT = 600  # characters looked at
 _NOT_PLAIN = re.compile(r"\\\w|\[.*?\]|\((?:[^()]|\([^()]*\))*\)|\\?.[?*{][\d,}]*|(?<!\\)[.+$?*]")
@@ -51,6 +53,7 @@ def _search_for(pattern: str) -> Search:
 
 @lru_cache(maxsize=20_000)
 def _is_listed(agent: str) -> bool:
+    agent = _APP_AROUND_A_BROWSER.sub(r"\1app", agent)
     at_start, others = _searches()
     possible = [_search_for(pattern) for text, pattern in others if text in agent]
     return any(search(agent) for search in (at_start, *possible))

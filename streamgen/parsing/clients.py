@@ -3,8 +3,8 @@
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import unsigned
-from streamgen.parsing.addresses import INSIDE, OUTSIDE, standing
-from streamgen.parsing.fields import CLIENT, COLON, COMMA, COUNTRY, DOT, FORWARDED, NINE, SPACE, USER
+from streamgen.parsing.addresses import INSIDE, NO_ADDRESS, OUTSIDE, last_hop, standing
+from streamgen.parsing.fields import CLIENT, COLON, COUNTRY, DOT, FORWARDED, NINE, USER
 from streamgen.parsing.values import NAMED_VISITOR, QUIRKS
 from streamgen.records import hits, traits
 from streamgen.searching import find, hash_bytes
@@ -51,16 +51,14 @@ def _network(text: Array, start: int, end: int) -> int:
 def _is_disbelieved(text: Array, spans: Array, row: int, networks: Array) -> bool:
     """Whether the line's client says that it forwards for a visitor, and was not believed."""
     start, stop = int(spans[row, FORWARDED, 0]), int(spans[row, FORWARDED, 1])
-    if start < 0 or standing(text, start, find(text, start, stop, COMMA, COMMA), networks) != OUTSIDE:
-        return False
-    # A server that has put the visitor in the client's place still logs the whole chain. It may blank the last part.
     client = _network(text, int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1]))
-    while start < stop:
-        end = find(text, start, stop, COMMA, SPACE)
-        if end > start and _network(text, start, end) == client:
+    first_hop = NO_ADDRESS
+    while stop > start:
+        hop_start, hop_end, first_hop, stop = last_hop(text, start, stop, networks)
+        # A server that has put the visitor in the client's place still logs the chain. It may blank the last part.
+        if first_hop != NO_ADDRESS and _network(text, hop_start, hop_end) == client:
             return False
-        start = end + 1
-    return True
+    return first_hop == OUTSIDE
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import kernel
-from streamgen.pages.tags import CLICK_IDS, NAMING_KEYS
+from streamgen.pages.tags import CLICK_IDS, NEWSLETTER_KEY, TAG_KEYS
 from streamgen.parsing.fields import AMPERSAND, EQUALS, QUERY, QUESTION, SEMICOLON, TARGET
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.values import HAS_QUERY, QUIRKS, hash_query_key, query_key
@@ -20,7 +20,7 @@ _SLOTS = 128
 def tag_keys() -> Array:
     """A hash table of the query keys, and beside it whether each one's value matters."""
     table = np.zeros((2, _SLOTS), np.int64)
-    for name in (*CLICK_IDS, *(key for keys in NAMING_KEYS.values() for key in keys)):
+    for name in (*TAG_KEYS, NEWSLETTER_KEY):
         key = hash_query_key(padded(name.encode()), len(name))
         table[:, slot_of(table[0], key)] = key, name not in CLICK_IDS
     return table

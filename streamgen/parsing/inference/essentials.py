@@ -2,13 +2,15 @@
 
 import re
 
+from streamgen.pages.tags import TAG_KEYS
 from streamgen.parsing.inference.casting import WHOLE_URL, Casting, any_rival, fullness
 from streamgen.parsing.inference.columns import MOST, NEARLY_ALL, NUMERIC_DATE, Column
 
 _USUAL_STATUS = ("200", "204", "206", "301", "302", "304", "403", "404")
 _FEW_LINES = 8  # may all be errors
 _MONTHS = 12
-_TAGGED_QUERY = re.compile(r"(?:[^;/]*&)?(?:utm_\w+|gclid|fbclid)=[^;]*")  # cookies are set apart by semicolons
+# Cookies are set apart by semicolons.
+_TAGGED_QUERY = re.compile(rf"(?:[^;/]*&)?(?:utm_\w+|{'|'.join(TAG_KEYS)})=[^;]*")
 
 
 def find_time(casting: Casting) -> bool:
