@@ -403,3 +403,18 @@ def test_the_page_that_a_form_leads_to_is_a_view(tmp_path):
         )
     result = streamgen.replay(write(tmp_path / "a.log", in_order(people(1, 2, 300), *made)))
     assert result.page("/thanks")["sessions"] == len(made)
+
+
+@pytest.mark.parametrize("pattern", ["/search?q=cat", "/search?q=*", "/blog?page=2"])
+def test_a_goal_whose_query_is_dropped_from_that_page_is_refused_and_not_counted_as_zero(pattern, tmp_path):
+    log = write(tmp_path / "a.log", session(0, "192.0.2.1", ["/", "/search?q=cat", "/blog?page=2"]))
+    result = streamgen.replay(log)
+    for ask in (
+        lambda: streamgen.replay(log, goal=pattern),
+        lambda: result.ask("funnel", step=pattern),
+        lambda: result.ask("profiles", goal=pattern),
+        lambda: result.ask("profiles", where=f"saw={pattern}"),
+    ):
+        with pytest.raises(streamgen.StreamgenError, match="--routing-key"):
+            ask()
+    assert replayed(log, goal=pattern, routing_key=["q", "page"])["goals"][0]["conversions"] == 1

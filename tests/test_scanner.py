@@ -223,7 +223,9 @@ def test_agents_are_judged_as_is_bot_judges_them(agent):
 
 @pytest.mark.parametrize("app", ["NewsBreak/24.3.0", "SmartNews/24.1.10", "NewsArticle/9.5.8", "WebAppManager"])
 def test_a_browser_inside_an_app_is_no_robot_but_that_apps_crawler_is(app):
-    browser = "Mozilla/5.0 (Linux; Android 13; wv) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Safari/537.36"
+    browser = (
+        "Mozilla/5.0 (Linux; Android 13; wv) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Safari/537.36"
+    )
     assert not is_declared_robot(f"{browser} {app}")
     assert is_declared_robot(app) and is_declared_robot(f"{browser} {app} (+https://app.example/bot)")
 

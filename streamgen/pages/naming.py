@@ -137,7 +137,7 @@ class Namer:
         path, query = with_route_in_path(path, query)
         name = tidy_path(path[: 8 * MAX_NAME])
         if query:
-            name += self._routing(name, query)
+            name += self.kept_query(name, query)
         for pattern, replacement in self._rewrites:
             name = pattern.sub(replacement, name)
         return masked(name if name.startswith("/") else "/" + name)[:MAX_NAME]
@@ -150,7 +150,8 @@ class Namer:
             host, path = first, "/" + rest
         return self.page(host_name(host) if self._home else "", path, query)
 
-    def _routing(self, path: str, query: str) -> str:
+    def kept_query(self, path: str, query: str) -> str:
+        """The part that names a page, with its question mark."""
         pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
         given = {unquote(key).lower(): value for key, _, value in pairs}
         on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)

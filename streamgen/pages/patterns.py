@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 
 from streamgen.errors import UsageError
 from streamgen.pages.masking import masked
-from streamgen.pages.naming import routing_keys, same_site, tidy_path, with_route_in_path
+from streamgen.pages.naming import Namer, routing_keys, same_site, tidy_path, with_route_in_path
 from streamgen.settings import Settings
 
 _SCHEME = re.compile("^https?://", re.IGNORECASE)
@@ -18,6 +18,7 @@ _AN_ID = r"(?:\{id\}|[^/?&\d]*\d[^/?&]*)"  # what answers show as {id}
 _STARTS_WITH_A_KEY = re.compile("[^/]*=")
 _ANCHOR = re.compile(r"(?<=.)#(?![/!]).*")  # not a route such as /#/cart, which must not stand for the home page
 _PORT = re.compile(r":\d+$")
+_SOME_VALUES = ("", "1", "a/b")  # for a `*`: whether a key is kept can depend on its value
 _NEVER = "(?!)"  # a regular expression that matches nothing
 
 
@@ -26,16 +27,23 @@ def _glob(text: str) -> str:
     return fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", text))
 
 
+def _pairs_in(query: str) -> dict[str, str]:
+    pairs = (unquote_plus(pair).partition("=") for pair in query.split("&"))
+    return {key.lower().strip("*"): value.replace("&", "%26") for key, _, value in pairs if key.strip("*")}
+
+
+def _never_matches(pattern: str, key: str) -> UsageError:
+    return UsageError(
+        f"The pattern {pattern!r} can never match, as the query key {key!r} is dropped from such URLs. "
+        f"Keep it with --routing-key {key}."
+    )
+
+
 def _routed(query: str, pattern: str, settings: Settings) -> str:
     """The query as a page's name would have it, with room for other keys between."""
-    pairs = (unquote_plus(pair).partition("=") for pair in query.split("&"))
-    given = {key.lower().strip("*"): value.replace("&", "%26") for key, _, value in pairs if key.strip("*")}
-    keys = routing_keys(settings)
+    given, keys = _pairs_in(query), routing_keys(settings)
     if dropped := [key for key in given if key not in keys]:
-        raise UsageError(
-            f"The pattern {pattern!r} can never match, as the query key {dropped[0]!r} is dropped from URLs. "
-            f"Keep it with --routing-key {dropped[0]}."
-        )
+        raise _never_matches(pattern, dropped[0])
     wanted = (re.escape(f"{key}={given[key]}").replace(r"\*", ".*") for key in keys if key in given)
     return r"\?" + "".join(f"(?:[^&]*&)*?{pair}(?:&|$)" for pair in wanted)
 
@@ -49,18 +57,39 @@ def _host_regex(host: str, home: str) -> str:
     return f"(?:{as_home}|{as_written})"
 
 
-def pattern_regex(pattern: str, settings: Settings) -> str:
-    """Matches a page's name, with or without the home host in front."""
+def _parts(pattern: str) -> tuple[str | None, str, str]:
+    """Its host, if it names one; its path; and its query."""
     text, has_scheme = _SCHEME.subn("", pattern.strip())
     text = _ANCHOR.sub("", text)
     is_only_a_query = _STARTS_WITH_A_KEY.match(text) and "?" not in text
     path, _, query = ("*", "", text) if is_only_a_query else text.partition("?")
     path, query = with_route_in_path(path, query)
     host, slash, rest = path.partition("/")
+    names_a_host = has_scheme or ("." in host and (slash or "*" not in host))  # `*.pdf` names none
+    return (host, "/" + rest, query) if names_a_host else (None, path, query)
+
+
+def refuse_dropped_keys(pattern: str, settings: Settings) -> None:
+    """Some keys are kept only on some pages: `q` names a page of Drupal's, but is dropped from `/search`.
+
+    This is for a pattern that is given now. One that a state remembers must not keep that state from opening.
+    """
+    _, path, query = _parts(pattern)
+    if "*" in path:
+        return
+    namer, page = Namer(settings), tidy_path("/" + path.lstrip("/"))
+    kept = {key for value in _SOME_VALUES for key in _pairs_in(namer.kept_query(page, query.replace("*", value))[1:])}
+    if dropped := [key for key in _pairs_in(query) if key not in kept]:
+        raise _never_matches(pattern, dropped[0])
+
+
+def pattern_regex(pattern: str, settings: Settings) -> str:
+    """Matches a page's name, with or without the home host in front."""
+    host, path, query = _parts(pattern)
     start = "[^/]*"
-    if has_scheme or ("." in host and (slash or "*" not in host)):  # `*.pdf` names no host
-        start, path = _host_regex(host, settings.home), "/" + rest
-        if not settings.home and rest.strip("/*"):
+    if host is not None:
+        start = _host_regex(host, settings.home)
+        if not settings.home and path.strip("/*"):
             start += "?"  # the log names no host, so the path decides
     page = path if path.startswith("*") else tidy_path("/" + path.lstrip("/"))
     if "*" not in page:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from streamgen.errors import UsageError
+from streamgen.pages.patterns import refuse_dropped_keys
+from streamgen.settings import Settings
 
 # A state of format 1 knew only that a session had reached a goal. Its sessions have an action such as `GOAL /cart`.
 REACHED = "GOAL"
@@ -33,6 +35,13 @@ class Step(NamedTuple):
         if not action[3] and (status := _NEARLY_A_STATUS.search(action[2])):
             raise UsageError(f"In {text!r}, {status[1]} is no status. Give three digits, as in 303, or 3xx.")
         return cls(text, action[2], action[1].upper(), (action[3] or "xxx").lower().replace("x", r"\d"))
+
+    @classmethod
+    def given(cls, text: str, settings: Settings) -> "Step":
+        """One that the user has just written, and can still correct."""
+        step = cls.of(text)
+        refuse_dropped_keys(step.pattern, settings)
+        return step
 
     @property
     def takes_views(self) -> bool:

@@ -85,7 +85,7 @@ def _matching(key: str, value: str, selected: Selected) -> Array:
         is_member: Array = selected.labels == label_of(value, selected)
         return is_member
     if key == "saw":
-        return selected.reaching(Step.of(value))
+        return selected.reaching(Step.given(value, selected.settings))
     if key == "entry":
         entered: Array = selected.views_matching(selected.matcher(value))[selected.written.offsets[:-1]]
         return entered

@@ -41,7 +41,7 @@ def unrecorded(selected: Selected, texts: tuple[str, ...]) -> list[str]:
 
 
 def funnel(selected: Selected, texts: tuple[str, ...]) -> Json:
-    progress = _progress(selected, list(map(Step.of, texts)))
+    progress = _progress(selected, [Step.given(text, selected.settings) for text in texts])
     steps, before = [], float(selected.weights.sum())
     for text, reached in zip(texts, progress, strict=True):
         sessions = float(selected.weights @ reached)

@@ -48,7 +48,8 @@ class Goal:
 
 def goal_texts(settings: Settings, more: tuple[str, ...]) -> list[str]:
     """Those of the question first, then the state's."""
-    return list(dict.fromkeys(filter(None, [*more, *settings.goal])))
+    asked = [Step.given(text, settings).text for text in more]
+    return list(dict.fromkeys(filter(None, [*asked, *settings.goal])))
 
 
 def goals_of(selected: Selected, more: tuple[str, ...]) -> list[Goal]:

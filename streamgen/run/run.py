@@ -12,6 +12,7 @@ from streamgen.core.engine import Engine
 from streamgen.core.publication import Publication, publish, published_parts, with_missing
 from streamgen.core.status import status_of
 from streamgen.errors import StreamgenError
+from streamgen.pages.steps import Step
 from streamgen.parsing.parser import Parser
 from streamgen.queries.answers import Answers
 from streamgen.queries.requests import Change, Refit
@@ -78,8 +79,10 @@ class Run:
             checkpoint.set_aside_damaged(self.folder)
 
     def _apply(self, changes: Mapping[str, object]) -> None:
-        old = self.settings
-        self.engine.reconfigure(old.changed(changes))
+        old, new = self.settings, self.settings.changed(changes)
+        for goal in new.goal if "goal" in changes else ():
+            Step.given(goal, new)
+        self.engine.reconfigure(new)
         if (old.log_format, old.json_field) != (self.settings.log_format, self.settings.json_field):
             self.marks.forget_unread()
 
