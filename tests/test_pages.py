@@ -10,6 +10,7 @@ from streamgen.errors import UsageError
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.masking import masked, masked_host
 from streamgen.pages.naming import Namer
+from streamgen.pages.patterns import refuse_dropped_keys
 from streamgen.settings import Settings
 from streamgen.text import percent, printable, quoted_line
 from tests.support import parsed, view
@@ -37,6 +38,16 @@ def read(url, **settings):
         ("/index.php?view=article&Itemid=3&id=9&option=com_content", "/?option=com_content&view=article&id=9"),
         ("/blog?page=2", "/blog"),
         ("/?q=node/7", "/?q=node/7"),
+        ("/drupal/?q=node/7", "/drupal?q=node/7"),
+        ("/blog/?p=123", "/blog?p=123"),
+        ("/shop/?p=2", "/shop"),
+        ("/w/Index.php?oldid=3&title=Roses", "/w/index.php?title=Roses"),
+        ("/cms/index.php?option=com_content&id=9", "/cms?option=com_content&id=9"),
+        ("/search/index.php?title=my+illness", "/search"),
+        ("/jobs/?title=Gardener", "/jobs"),
+        ("/docs/next.js/", "/docs/next.js"),
+        ("/docs/plugins/rss/", "/docs/plugins/rss"),
+        ("/index.php/File:Map.png", "/index.php/File:Map.png"),
         ("/forum/index.php?threads/roses.12/&order=new", "/forum/threads/roses.12"),
         ("/?../../etc/passwd", "/"),
         ("/index.php?id_product=7&rewrite=x&controller=product", "/?controller=product&id_product=7"),
@@ -62,12 +73,14 @@ def read(url, **settings):
 )  # fmt: skip
 def test_one_page_has_one_name(url, page):
     assert read(url)["page"] == page
+    assert "{" in page or Namer(Settings()).asked(page) == page
 
 
 @pytest.mark.parametrize(
     "url",
     [
         "/feed/",
+        "/feed/podcast/",
         "/a/feed/atom",
         "/?feed=rss2",
         "/healthz",
@@ -254,9 +267,13 @@ def test_an_id_with_words_around_it_is_an_id(page):
         ("/index.php?route=checkout/*", "/index.php?route=checkout/done", "/index.php?route=cart"),
         ("*view=print*", "/a?view=print", "/a"),
         ("docs", "/docs/a", "/a/docs"),
+        ("/w/index.php?title=Roses", "/w/index.php?title=Roses", "/w/index.php?title=Tools"),
+        ("/w/index.php", "/w/index.php?title=Roses", "/w/load"),
+        ("/stock?product={id}", "/stock?product=12", "/stock"),
     ],
 )
 def test_patterns_are_tidied_as_urls_are(pattern, matches, misses):
+    refuse_dropped_keys(pattern, Settings())
     rows = parsed(rendered([view(0, matches), view(1, misses)], "vhost"), exclude=pattern)
     assert [row["skipped"] for row in rows] == ["filter", None]
 

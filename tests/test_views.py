@@ -263,6 +263,40 @@ def test_a_pdf_that_is_read_in_ranges_is_one_view(site):
     assert [session["pages"] for session in site.sessions] == [["/roses", "/guide.pdf"]] * CROWD
 
 
+def test_what_a_player_fetches_in_ranges_is_no_view_and_a_page_that_a_cdn_fetches_so_is_one(site):
+    script = PLAIN.replace("/all /{topic}", "/all /{topic} 206") + "60 /stream/{n} /{topic}/care 206"
+    site.read(crowd(script))
+    assert site.viewed() == {f"/{topic}{page}" for topic in ("roses", "tools") for page in ("", "/all", "/care")}
+
+
+@pytest.mark.parametrize("status", [301, 308])
+def test_a_dead_end_behind_a_redirect_is_a_page(site, status):
+    site.read(crowd(PLAIN + f"70 /thanks /{{topic}}/care {status}\n70 /thanks/ /{{topic}}/care"))
+    assert {session["pages"][-1] for session in site.sessions} == {"/thanks"}
+
+
+@pytest.mark.parametrize(("sent_to", "sessions"), [("/apply", 1), ("/beat", 2)])
+def test_a_form_that_is_sent_to_its_own_page_keeps_a_session_going(site, sent_to, sessions):
+    steps = "".join(f"{600 * n} {sent_to} /apply 200 POST\n" for n in range(1, 9))
+    site.read(crowd(PLAIN) + requests(f"0 /apply {GOOGLE}\n0 /site.css /apply\n{steps}5000 /thanks /apply"))
+    assert len(site.of()) == sessions and site.pages()[-1][-1] == "/thanks"
+
+
+@pytest.mark.parametrize(
+    ("script", "pages"),
+    [
+        ("0 /api/session /roses\n20 /api/lists/tools /tools/all\n40 /api/things/1 /tools/item-1", [["/tools/all", "/tools/item-1"]]),
+        ("0 /api/session /roses\n30 /api/session /tools\n60 /api/session /roses\n90 /api/session /tools", []),
+        ("0 /api/session /roses\n1 /api/lists/tools /tools/all", []),
+        ("0 /roses/a /roses/b\n20 /api/lists/tools /tools/all", [["/roses/a"]]),
+    ],
+    ids=["someone goes on", "two tabs poll", "two tabs wake", "forged referrers"],
+)  # fmt: skip
+def test_an_app_that_is_open_already_needs_no_request_for_a_page(site, script, pages):
+    site.read(crowd(APP) + requests(script))
+    assert site.pages() == pages
+
+
 def test_a_dead_end_that_loads_nothing_is_still_a_page(site):
     site.read(crowd(PLAIN + "70 /{topic}/seeds /{topic}/all"))
     assert site.sessions[0]["pages"] == ["/roses", "/roses/all", "/roses/care", "/roses/seeds"]

@@ -8,7 +8,7 @@ _ASSET_TYPES = """
     css js mjs map wasm swf class jar gif jpg jpeg jpe png apng svg svgz webp avif bmp tif tiff xbm xpm ico cur
     woff woff2 ttf otf eot mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv webm ogg ogv wav ram
     xsl vtt zip gz tgz bz2 xz zst tar 7z rar exe dmg msi deb rpm apk iso gem whl webmanifest htc axd
-    heic heif jxl flac aac opus oga mkv glb gltf usdz pbf mvt ktx2 hdr cjs lottie riv
+    heic heif jxl flac aac opus oga mkv glb gltf usdz pbf mvt ktx2 hdr cjs lottie riv m4b srt
 """
 ASSET_EXTENSIONS = frozenset(_ASSET_TYPES.split())
 SERVICE_KEYS = ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc", "_data", "ajax", "relatedposts")
@@ -30,7 +30,7 @@ MAY_BE_A_SECTION = re.compile(r"/(?:healthy?|metrics|track|collect|pixel|ready|u
 WORKER = re.compile(r"(?:[/.-]sw|[wW]orker)\.m?js(?:\?|$)")
 SERVICE = re.compile(
     r"""/(?:
-      (?:feed(?:/(?:rss2?|atom|rdf))?|rss2?|atom|trackback)$
+      (?:feed(?:/(?:rss2?|atom|rdf|json|mp3|podcast(?:/[^/]+)?))?|rss2?|atom|trackback)$
     | (?:admin-ajax|wp-cron|matomo|piwik|load-scripts|load-styles)\.php$
     | (?:wp-json|\.well-known|socket\.io|_next/data)(?:/|$)
     )""",
@@ -66,9 +66,9 @@ DOOR = re.compile(
 DOOR_QUERY = re.compile(r"option=com_(?:users?&view=(?:login|regist)|registration)")
 INSIDE_DOOR = re.compile(r"/wp-admin\b")
 # Subjects such as Node.js and RSS look like files and feeds.
-SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/[^/]+$")
+SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/[^/]+$|/docs?/(?:.+/)?(?:rss|atom)$")
 # Pages that show a file: MediaWiki's `File:Cat.jpg` in any language, and Gitea's and GitLab's views of source code.
-ABOUT_A_FILE = re.compile(r"/wiki/[^/:]+:[^/]+$|/[^/]+/.+?/(?:src/(?:branch|commit|tag)|-/blob)/")
+ABOUT_A_FILE = re.compile(r"/(?:wiki|index\.php)/[^/:]+:[^/]+$|/[^/]+/.+?/(?:src/(?:branch|commit|tag)|-/blob)/")
 LOGIN = re.compile(r"/(?:log-?in|sign-?in|admin)(?:\.\w+)?$")
 # No browser fetches these, and no page links a person to them.
 FOR_MACHINES = re.compile(

@@ -33,7 +33,7 @@ _TAKES_PRIVATE_QUERIES = re.compile(
     re.IGNORECASE,
 )
 _ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*://([^/?#]*)")
-_INDEX = re.compile(r"(?:index|default)\.(?:s?html?|php|aspx?|jsp|cgi)", re.IGNORECASE)
+INDEX = re.compile(r"(?:index|default)\.(?:s?html?|php|aspx?|jsp|cgi)", re.IGNORECASE)
 _UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.|/t/")
 # Discourse puts the number of the post in view into the address, as its reader scrolls.
 _POST_IN_A_TOPIC = re.compile(r"(/t/\d*[^/\d][^/]*/\d+)/\d+$")
@@ -83,7 +83,7 @@ def tidy_path(path: str) -> str:
             del segments[-1:]
         elif segment not in ("", "."):
             segments.append(segment)
-    if segments and _INDEX.fullmatch(segments[-1]):
+    if segments and INDEX.fullmatch(segments[-1]):
         segments.pop()
     return _POST_IN_A_TOPIC.sub(r"\1", "/" + "/".join(segments[:MAX_DEPTH]))
 
@@ -135,9 +135,7 @@ class Namer:
 
     def _tidied(self, path: str, query: str) -> str:
         path, query = with_route_in_path(path, query)
-        name = tidy_path(path[: 8 * MAX_NAME])
-        if query:
-            name += self.kept_query(name, query)
+        name = self.routed(path[: 8 * MAX_NAME], query)
         for pattern, replacement in self._rewrites:
             name = pattern.sub(replacement, name)
         return masked(name if name.startswith("/") else "/" + name)[:MAX_NAME]
@@ -150,8 +148,18 @@ class Namer:
             host, path = first, "/" + rest
         return self.page(host_name(host) if self._home else "", path, query)
 
-    def kept_query(self, path: str, query: str) -> str:
-        """The part that names a page, with its question mark."""
+    def routed(self, path: str, query: str) -> str:
+        """The tidy path, with the part of the query that names a page."""
+        name = tidy_path(path)
+        if not query:
+            return name
+        kept, script = self._kept_query(name, query), path.rpartition("/")[2].lower()
+        if INDEX.fullmatch(script) and (on_script := self._kept_query(f"{name}/{script}", query)) != kept:
+            # The script stays in the name, or else naming that name again would drop those keys.
+            return name + kept if _TAKES_PRIVATE_QUERIES.search(name) else f"{name}/{script}{on_script}"
+        return name + kept
+
+    def _kept_query(self, path: str, query: str) -> str:
         pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
         given = {unquote(key).lower(): value for key, _, value in pairs}
         on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)
@@ -170,11 +178,11 @@ def _routes(key: str, value: str, path: str, on_script: bool) -> bool:
     if key == "d":  # Moodle's discussions
         return path.endswith("/discuss.php")
     if key == "q":  # Drupal's route; otherwise what somebody searched for
-        return on_script and bool(re.fullmatch(r"[a-z]+(?:/[\w-]+)+", value))
+        return bool(re.fullmatch(r"[a-z]+(?:/[\w-]+)+" if on_script else r"(?:node|taxonomy/term)/\d+", value))
     if key == "path":  # OpenCart's categories; otherwise somebody's file
         return value.replace("_", "").isdigit()
-    if key == "p" and not on_script:
-        return False
+    if key == "p" and not on_script:  # a post of a WordPress in a folder; few turn to such a page of a list
+        return bool(re.fullmatch(r"[1-9]\d{1,6}", value))
     if key == "page" and value.isdigit():  # elsewhere it only turns the pages of a list
         return on_script
     return on_script or key not in _ONLY_ON_SCRIPTS

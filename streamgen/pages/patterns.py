@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 
 from streamgen.errors import UsageError
 from streamgen.pages.masking import masked
-from streamgen.pages.naming import Namer, routing_keys, same_site, tidy_path, with_route_in_path
+from streamgen.pages.naming import INDEX, Namer, routing_keys, same_site, tidy_path, with_route_in_path
 from streamgen.settings import Settings
 
 _SCHEME = re.compile("^https?://", re.IGNORECASE)
@@ -18,7 +18,9 @@ _AN_ID = r"(?:\{id\}|[^/?&\d]*\d[^/?&]*)"  # what answers show as {id}
 _STARTS_WITH_A_KEY = re.compile("[^/]*=")
 _ANCHOR = re.compile(r"(?<=.)#(?![/!]).*")  # not a route such as /#/cart, which must not stand for the home page
 _PORT = re.compile(r":\d+$")
-_SOME_VALUES = ("", "1", "a/b")  # for a `*`: whether a key is kept can depend on its value
+_STANDS_FOR_ANY = re.compile(r"\*|\{\w+\}")
+_SOME_VALUES = ("", "10", "a/b")  # to try in its place, as whether a key is kept can depend on its value
+_ANY_SCRIPT = f"(?:/(?:{INDEX.pattern}))?"
 _NEVER = "(?!)"  # a regular expression that matches nothing
 
 
@@ -77,8 +79,10 @@ def refuse_dropped_keys(pattern: str, settings: Settings) -> None:
     _, path, query = _parts(pattern)
     if "*" in path:
         return
-    namer, page = Namer(settings), tidy_path("/" + path.lstrip("/"))
-    kept = {key for value in _SOME_VALUES for key in _pairs_in(namer.kept_query(page, query.replace("*", value))[1:])}
+    names = (
+        Namer(settings).routed("/" + path.lstrip("/"), _STANDS_FOR_ANY.sub(value, query)) for value in _SOME_VALUES
+    )
+    kept = {key for name in names for key in _pairs_in(name.partition("?")[2])}
     if dropped := [key for key in _pairs_in(query) if key not in kept]:
         raise _never_matches(pattern, dropped[0])
 
@@ -95,7 +99,7 @@ def pattern_regex(pattern: str, settings: Settings) -> str:
     if "*" not in page:
         page = masked(page)
     if query:
-        regex = re.escape(page).replace(r"\*", "[^?]*") + _routed(query, pattern, settings)
+        regex = re.escape(page).replace(r"\*", "[^?]*") + _ANY_SCRIPT + _routed(query, pattern, settings)
     else:
         regex = "(?:" + "|".join(map(_glob, _with_all_below(page, path))) + ")"
     return start + regex.replace(re.escape("{id}"), _AN_ID)
@@ -106,7 +110,7 @@ def _with_all_below(page: str, written: str) -> list[str]:
     forms = [page]
     if page != "/":
         names_an_index = page.count("/") < written.strip("/").count("/") + 1 and not written.startswith("*")
-        forms += [page + "?*", *([] if names_an_index else [page + "/*"])]
+        forms += [page + "?*", f"{page}/{written.rpartition('/')[2].lower()}?*" if names_an_index else page + "/*"]
     if page.endswith("/*") and page != "/*":
         forms.append(page[:-2])  # the folder's own page has lost its slash
     return forms

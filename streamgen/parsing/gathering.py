@@ -254,8 +254,10 @@ def gather(
             signals |= traits if name or leads_to else 0
         elif outcome == hits.STATUS and page and traits & flags.HAS_AGENT and _may_be_named(code, traits):
             leads_to, signals = page, signals | flags.HAS_FAILED  # its error page will be a referrer, but is no view
+            signals |= flags.REDIRECTS if code < 400 else 0
         if len(actions) and actions[row] and not columns[values.TRAITS, row] & flags.IS_PREFETCH:
             name, leads_to, signals = actions[row], 0, signals | flags.IS_ACTION | traits & _OF_ACTIONS
+            signals |= flags.POSTS_BACK if outcome == hits.METHOD and 0 != page == referrer[REFERRER_PAGE] else 0
         is_signal = not name and not leads_to
         if is_signal:
             signals &= flags.OF_SESSIONS

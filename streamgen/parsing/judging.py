@@ -17,7 +17,7 @@ from streamgen.settings import Settings
 
 _TARGETS_REMEMBERED = 50_000  # a page is soon a referrer too
 _HOSTS_REMEMBERED = 2000
-_REDIRECTS = (" 301", " 302", " 303")
+_REDIRECTS = (" 301", " 302", " 303", " 307", " 308")
 _NUMBER = re.compile(r"\d\d+")
 _SITE = re.compile(r"[^:]*:..[/\\]*[^/?]*")  # a scheme and a host
 _PAGE_DESTINATIONS = ("", "document", "empty")  # a script's fetch may be a navigation, as with Turbo
@@ -105,7 +105,7 @@ class TargetJudge:
         elif data_of := kinds.page_of_data(path, query):
             return Target(hits.SERVICE, 0, "", self.judge(Address(host, *data_of)).page, site)
         else:
-            outcome, signals = _kind(_shape(page), query)
+            outcome, signals = _kind(_shape(page), query, path.endswith("/"))
         if not path.startswith("/"):
             outcome = hits.SERVICE
         if self._goals and self._goals.match(page):
@@ -164,9 +164,9 @@ def _folder_shape(folder: str) -> str:
 
 
 @lru_cache(maxsize=20_000)
-def _kind(path: str, query: str) -> tuple[int, int]:
-    """The outcome and the signals of a request for it."""
-    extension = path.rpartition(".")[2]
+def _kind(path: str, query: str, is_a_folder: bool) -> tuple[int, int]:
+    """The outcome and the signals of a request for it. A folder such as `/docs/next.js/` is no file of any type."""
+    extension = "" if is_a_folder else path.rpartition(".")[2]
     is_subject = kinds.SUBJECT.match(path) and extension not in ("png", "jpg", "gif", "svg", "webp", "css", "xml")
     if is_subject or kinds.ABOUT_A_FILE.match(path):
         return hits.VIEW, flags.READS_CONTENT

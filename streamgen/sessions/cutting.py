@@ -113,6 +113,11 @@ def _extend(hits: Array, row: int, note: Array, timeout: int, trail_of: Array, p
 
 
 @inlined
+def _keep_going(hits: Array, row: int, note: Array) -> None:
+    note[_LAST_TIME], note[_TRAIL_DUE] = hits[row, _TIME], max(note[_TRAIL_DUE], hits[row, _DUE])
+
+
+@inlined
 def _look_ahead(hits: Array, row: int, keys: Array, latest: Array, notes: Array) -> None:
     """A busy site's visitors do not fit in the processor's cache, so those of the coming hits are fetched early."""
     if row + AHEAD < len(hits):
@@ -157,6 +162,8 @@ def _group(
                 previous[row], notes[trail, _LAST_ACTION] = notes[trail, _LAST_ACTION], row
                 notes[trail, _ACTIONS] += 1
                 notes[trail, _ROWS] += 1
+                if own_flags & flags.POSTS_BACK:
+                    _keep_going(hits, row, notes[trail])
             else:
                 trail_of[row] = _SPENT
                 hits[notes[trail, _LAST], _FLAGS] |= own_flags & flags.OF_SESSIONS
@@ -169,7 +176,7 @@ def _group(
         else:
             _extend(hits, row, notes[trail], timeout, trail_of, previous)
         trail_of[row], notes[trail, _LAST], notes[trail, _LATEST] = trail, row, row
-        notes[trail, _LAST_TIME], notes[trail, _TRAIL_DUE] = time, max(notes[trail, _TRAIL_DUE], hits[row, _DUE])
+        _keep_going(hits, row, notes[trail])
         notes[trail, _ROWS] += 1
         notes[trail, _SEVERAL] |= not is_signal and hits[row, _NAME] != notes[trail, _FIRST_NAME]
     for row in range(len(hits) - 1 if orphans else -1, -1, -1):

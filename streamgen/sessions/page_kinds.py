@@ -15,7 +15,7 @@ from streamgen.machine import assume, count_bits, unsigned
 from streamgen.records import flags
 from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.sessions import referrers
-from streamgen.sessions.counts import Counts, row_for
+from streamgen.sessions.counts import Counts, row_for, row_of
 from streamgen.sessions.referrers import MarkedTrails, page_of
 
 # What is counted of a URL, of a family, and under SITE of all the pages that were reached from within the site.
@@ -172,3 +172,20 @@ def rules(pages: Counts, keys: Array) -> PageRules:
     judged = np.flatnonzero(kinds)
     listed = Counts.listed(keys.take(judged), kinds.take(judged)[:, None])
     return PageRules(listed, bool(prefetches), bool(trusts_data), bool(trusts_prefetch))
+
+
+@inlined
+def kind_of(index: Array, kinds: Array, key: int) -> int:
+    """`index` and `kinds` are the table of `PageRules.kinds`."""
+    return int(kinds[unsigned(row_of(index, key)), 0])
+
+
+@inlined
+def kind_of_request(hits: Array, row: int, index: Array, kinds: Array) -> int:
+    """By its URL and, for what is not known of that, by its families."""
+    kind = kind_of(index, kinds, page_of(hits, row))
+    if not kind & (NO_PAGE | ANNOUNCES | QUIET):
+        wanted = ANNOUNCES if kind & KNOWN_PAGE else NO_PAGE | HAS_PAGES | ANNOUNCES
+        for which in range(2):
+            kind |= kind_of(index, kinds, family_key(hits[row, _FAMILIES], which)) & wanted
+    return kind

@@ -65,7 +65,7 @@ def page_of(hits: Array, row: int) -> int:
 
 
 @inlined
-def _latest_request(hits: Array, first: int, row: int, page: int) -> int:
+def latest_request(hits: Array, first: int, row: int, page: int) -> int:
     for earlier in range(row - 1, max(first, row - _LOOK_BACK) - 1, -1):
         if page_of(hits, earlier) == page:
             return earlier
@@ -93,7 +93,7 @@ def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> 
     together = 1
     for earlier in range(row - 1, max(first, row - _LOOK_BACK) - 1, -1):
         gap, other = time - hits[earlier, _TIME], page_of(hits, earlier)
-        # The page that a form leads to comes at once and has the form's referrer, and yet it was clicked for.
+        # The page that a redirect leads to comes at once and has the same referrer, and yet it was clicked for.
         if hits[earlier, _REFERRER] == referrer and not hits[earlier, _FLAGS] & flags.REDIRECTS:
             if other == page:
                 marks[row] |= AUTOMATIC
@@ -144,7 +144,7 @@ def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
             if hits[row, _SOURCE] != 0 and row_of(own_hosts, hits[row, _SOURCE]) != 0:
                 marks[row] |= INTERNAL
             if marks[row] & INTERNAL and referrer != 0:
-                parent = _latest_request(hits, first, row, referrer)
+                parent = latest_request(hits, first, row, referrer)
                 if page_of(hits, row) != 0:
                     _mark_pace(hits, marks, first, row, parent)
                 if parent >= 0 and page_of(hits, row) != referrer:

@@ -40,6 +40,17 @@ def _arrival(hits: Array, marks: Array, first: int, entry: int, timeout: int) ->
     return entry
 
 
+@inlined
+def _follows_a_break(hits: Array, found: Array, view: int, timeout: int) -> bool:
+    """The steps of a long form may all be sent to one page, so that nothing else shows its reader."""
+    active = found[view - 1, AT]
+    if found[view, AT] - active > timeout:
+        for row in range(found[view - 1, ROW], found[view, ROW]):
+            if hits[row, _FLAGS] & flags.POSTS_BACK and hits[row, _TIME] - active <= timeout:
+                active = hits[row, _TIME]
+    return bool(found[view, AT] - active > timeout)
+
+
 @kernel
 def _split(
     offsets: Array,
@@ -85,7 +96,7 @@ def _split(
                 elif not hits[found[view, ROW], _FLAGS] & flags.IS_DOCUMENT:
                     signals |= flags.OPENS_PAGE
                 viewed, view = viewed + 1, view + 1
-                if view == stops[trail + 1] or found[view, AT] - found[view - 1, AT] > timeout:
+                if view == stops[trail + 1] or _follows_a_break(hits, found, view, timeout):
                     break
             stop = found[view, ROW] if view < stops[trail + 1] else offsets[trail + 1]
             while row < stop:

@@ -6,19 +6,28 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
-from streamgen.machine import assume, unsigned
+from streamgen.machine import assume
 from streamgen.records import flags
 from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.sessions import Sessions
 from streamgen.records.traits import LOT
 from streamgen.sessions import referrers
-from streamgen.sessions.counts import Counts, row_for, row_of
-from streamgen.sessions.page_kinds import ANNOUNCES, HAS_PAGES, KNOWN_PAGE, NO_PAGE, QUIET, PageRules, family_key
+from streamgen.sessions.counts import Counts, row_for
+from streamgen.sessions.open_apps import mark_open_app
+from streamgen.sessions.page_kinds import (
+    ANNOUNCES,
+    HAS_PAGES,
+    KNOWN_PAGE,
+    NO_PAGE,
+    PageRules,
+    kind_of,
+    kind_of_request,
+)
 from streamgen.sessions.referrers import MarkedTrails, page_of
 from streamgen.sessions.splitting import AT, FOUND_COLUMNS, INFERRED, PAGE, ROW, sessions_of
 
-_TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO, _FAMILIES = (
-    column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.referrer, Hits.leads_to, Hits.families)
+_TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO = (
+    column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.referrer, Hits.leads_to)
 )
 _TRAITS = Hits.traits.index
 _BELIEVED = referrers.INTERNAL | referrers.TELLING | referrers.COHERENT  # a referrer that says where the visitor is
@@ -41,22 +50,6 @@ class Found(NamedTuple):
     sessions: Sessions
     traits: Array  # of each
     calls: Counts
-
-
-@inlined
-def _kind(index: Array, kinds: Array, key: int) -> int:
-    return int(kinds[unsigned(row_of(index, key)), 0])
-
-
-@inlined
-def _kind_of_request(hits: Array, row: int, index: Array, kinds: Array) -> int:
-    """By its URL and, for what is not known of that, by its families."""
-    kind = _kind(index, kinds, page_of(hits, row))
-    if not kind & (NO_PAGE | ANNOUNCES | QUIET):
-        wanted = ANNOUNCES if kind & KNOWN_PAGE else NO_PAGE | HAS_PAGES | ANNOUNCES
-        for which in range(2):
-            kind |= _kind(index, kinds, family_key(hits[row, _FAMILIES], which)) & wanted
-    return kind
 
 
 @inlined
@@ -153,6 +146,13 @@ def _add(found: Array, count: int, time: int, page: int, row: int, is_inferred: 
 
 
 @inlined
+def _is_streamed(own_flags: int, mark: int, kind: int) -> bool:
+    """Whether a page's player asked for it. A CDN may fetch real pages in ranges too."""
+    is_a_range = own_flags & (flags.IS_PARTIAL | flags.IS_DOCUMENT | flags.IS_NAVIGATION) == flags.IS_PARTIAL
+    return is_a_range and mark & (referrers.INTERNAL | referrers.SHOWN) == referrers.INTERNAL and not kind & KNOWN_PAGE
+
+
+@inlined
 def _is_counted(hits: Array, row: int, found: Array, start: int, count: int) -> bool:
     """Whether a navigation's view has been found already."""
     page = hits[row, _NAME]
@@ -184,15 +184,19 @@ def _find_views(
         first, start, shown = offsets[trail], count, 0
         assume(first >= 0 and count >= 0)
         last_row, last_page = -1, 0  # what may be the last view, which no referrer shows
+        if marks[first] & (referrers.TELLING | referrers.COHERENT) == referrers.TELLING:
+            mark_open_app(hits, marks, first, offsets[trail + 1], index, kinds)
         for row in range(first, offsets[trail + 1]):
             mark, referrer, name = marks[row], hits[row, _REFERRER], hits[row, _NAME]
             is_telling = mark & _BELIEVED == _BELIEVED
-            if is_telling and referrer != 0 and referrer != shown and not _kind(index, kinds, referrer) & NO_PAGE:
+            if is_telling and referrer != 0 and referrer != shown and not kind_of(index, kinds, referrer) & NO_PAGE:
                 time = _named_view_time(hits, marks, first, row, found, start, count)
                 if time >= 0:
                     count, shown = _add(found, count, time, referrer, row, True), referrer
             if name != 0 and not hits[row, _FLAGS] & flags.IS_ACTION:
-                kind = _kind_of_request(hits, row, index, kinds)
+                kind = kind_of_request(hits, row, index, kinds)
+                if _is_streamed(hits[row, _FLAGS], mark, kind):
+                    continue
                 if _is_navigation(hits, row, mark, kind, prefetches):
                     shown = name
                     if not _is_counted(hits, row, found, start, count):
@@ -204,7 +208,7 @@ def _find_views(
                 marks[row] |= referrers.IS_NO_VIEW | (0 if is_prefetch else referrers.IS_CALL)
             page = page_of(hits, row) if hits[row, _FLAGS] & flags.IS_PREFETCH else hits[row, _LEADS_TO]
             if page != 0 and page != shown:
-                kind = _kind_of_request(hits, row, index, kinds) if page == name else _kind(index, kinds, page)
+                kind = kind_of_request(hits, row, index, kinds) if page == name else kind_of(index, kinds, page)
                 if _is_last_view(hits, row, mark, kind, trusts_data, trusts_prefetch):
                     last_row, last_page = row, page
         if count > start and last_row >= found[count - 1, ROW] and last_page != shown:
