@@ -9,7 +9,8 @@ import numpy as np
 
 from benchmarks import inputs
 from benchmarks.timing import cost, row, streamgen
-from streamgen.evaluation.comparison import Corpus, evaluate
+from streamgen.evaluation.comparison import evaluate
+from streamgen.evaluation.corpus import Corpus
 from streamgen.model import classic
 from streamgen.model.estimation import generalize
 from streamgen.model.generalization import Generalization

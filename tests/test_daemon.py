@@ -288,6 +288,12 @@ def test_systemd_is_told_and_a_group_may_have_the_socket(tmp_path):
             assert path.stat().st_mode & 0o777 == 0o660
 
 
+def test_a_group_that_does_not_exist_is_named_and_leaves_no_socket(tmp_path):
+    flags = "--state", tmp_path / "state", "--socket", tmp_path / "api.sock", "--socket-group", "no-such-group"
+    assert "--socket-group cannot be" in command("tail", tmp_path / "a.log", *flags, code=2).stderr
+    assert not (tmp_path / "api.sock").exists()
+
+
 _LEAVES_HOLES = """
 import psutil
 from streamgen.run.daemon.heap import give_back_holes

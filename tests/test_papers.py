@@ -9,7 +9,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import streamgen
-from replay_logs.generate import traffic
+from replay_logs.generate import DAY, traffic
 from streamgen.evaluation.measures import Validity, nontrivial
 from streamgen.model import classic, rfsc
 from streamgen.model.compression import compress
@@ -18,6 +18,7 @@ from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.settings import Settings
+from tests.scenes import of_hosts, people
 from tests.support import asked, command, replayed, write
 
 TABLE_3_1 = {
@@ -271,3 +272,20 @@ def test_evaluate_draws_a_small_log(tmp_path):
     result = asked("evaluate", log, "--method", "classic", "--generalize", "none", "-o", tmp_path / "figures.svg")
     assert len({row["sample"] for row in result["sweep"] if "mu" in row}) == 1
     assert "4.4" in (tmp_path / "figures.svg").read_text()
+
+
+def test_evaluate_takes_the_busiest_site_or_the_one_that_is_named(tmp_path):
+    small, big = people(1, 1, 150, site="https://small.example"), people(2, 2, 200, site="https://big.example")
+    later = [request._replace(time=request.time + DAY) for request in big]
+    (log := tmp_path / "a.log").write_bytes(of_hosts({"small.example": small, "big.example": later}))
+    flags = "--method", "covisit", "--generalize", "usage"
+    usual, named = asked("evaluate", log, *flags), asked("evaluate", log, *flags, "--site", "www.small.example")
+    assert (usual["site"], named["site"]) == ("big.example", "small.example")
+    assert usual["sessions"] > 150 > named["sessions"]
+    assert "The sites are" in command("evaluate", log, *flags, "--site", "other.example", code=1).stderr
+
+
+def test_birch_keeps_no_centre_that_is_nobodys_nearest():
+    visits = Visits.of_pages([[f"/{topic}/a", f"/{topic}/b"] for topic in "xyz" for _ in range(300)])
+    model = estimate(visits, np.ones(len(visits)), Settings().changed({"method": "birch"}))
+    assert len(model.centres) == len(set(model.assign(visits).labels)) == 3

@@ -386,3 +386,18 @@ def test_outputs_among_tables_neither_replace_one_nor_stop_the_next_replay(click
     assert "among the files to read" in command("replay", folder, "-o", table, code=2).stderr
     before = replayed(folder, tmp_path / "state", sessions=folder / "s.jsonl")
     assert totals(replayed(list(folder.iterdir()), tmp_path / "state")) == totals(before)
+
+
+@pytest.mark.parametrize("null", [r"\N", r"\\N", "NULL"])
+def test_a_databases_null_is_a_blank_cell(null, tmp_path):
+    rows = [f"u{n},2025-03-05 08:{n:02}:00,/a,{'https://www.google.com/' if n % 2 else null},{null}" for n in range(20)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["user_id,time,url,referrer,utm_campaign", *rows]))
+    sessions = streamgen.replay(path).sessions().to_pylist()
+    assert {(own["channel"], own["campaign"]) for own in sessions} == {("direct", None), ("search", None)}
+
+
+def test_a_column_of_events_is_found_where_under_half_of_them_are_page_views():
+    names = ["pageview", "engagement", "Signup"]
+    rows = [{"user_id": n, "time": START + 60 * n, "name": name, "url": "/a"} for n in range(20) for name in names]
+    summary = replayed(pd.DataFrame(rows), goal="Signup")
+    assert (summary["views"], summary["goals"][0]["conversions"]) == (20, 20)

@@ -496,3 +496,10 @@ def test_the_hour_that_comes_twice_in_autumn_is_read_in_order(lines_at_once):
     for start in range(0, len(walls), lines_at_once):
         read += in_utc(walls[start : start + lines_at_once], zone, max(read)).tolist()
     assert read[1:] == times.tolist()
+
+
+def test_a_late_line_does_not_start_the_second_of_autumns_two_hours():
+    minutes = np.array([115, 135, 125, 136, 175, 122, 178, 124])  # on the wall, from midnight
+    midnight = int(datetime.fromisoformat("2025-10-26T00:00Z").timestamp())
+    read = in_utc(midnight + 60 * minutes, ZoneInfo("Europe/Berlin"), midnight - 600)
+    assert ((read - midnight) // 60).tolist() == [-5, 15, 5, 16, 55, 62, 58, 64]

@@ -138,9 +138,12 @@ def parse(logs: tuple[str, ...], state: Path | None, **given: Any) -> None:
 @logs_argument
 @output_option("Sweep, and draw the figures as .png, .svg or .pdf.")
 @click.option("--sweep", is_flag=True, help="Also sweep over mu and the sample size.")
+@options.site_option
 @json_option
 @setting_options(*options.LEARNING_SETTINGS)
-def evaluate(logs: tuple[str, ...], output: str | None, sweep: bool, as_json: bool, **given: Any) -> None:
+def evaluate(
+    logs: tuple[str, ...], output: str | None, sweep: bool, site: str | None, as_json: bool, **given: Any
+) -> None:
     """Compare methods and generalizations on these logs.
 
     By default it runs every method with none, level:2, level:3 and usage. --method and --generalize pick some.
@@ -150,7 +153,7 @@ def evaluate(logs: tuple[str, ...], output: str | None, sweep: bool, as_json: bo
         files.check_target(output, (".png", ".svg", ".pdf", ".html"))
     from streamgen.evaluation import comparison, presentation
 
-    result = comparison.evaluate(list(logs), changes, sweep=sweep or bool(output))
+    result = comparison.evaluate(list(logs), changes, site=site or "", sweep=sweep or bool(output))
     if output:
         presentation.draw(result, output)
     if as_json:

@@ -3,27 +3,21 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from streamgen.arrays import Array
 from streamgen.errors import StreamgenError
 from streamgen.evaluation import measures
+from streamgen.evaluation.corpus import Corpus
 from streamgen.model import birch
 from streamgen.model.compression import compress
-from streamgen.model.estimation import CLUSTERERS, Model, estimate, training_sessions, usage
+from streamgen.model.estimation import CLUSTERERS, Model, estimate, usage
 from streamgen.model.generalization import Generalization
 from streamgen.model.visits import Visits
 from streamgen.pages.hierarchy import Hierarchy
-from streamgen.pages.sites import HOME_SITE
-from streamgen.records.sessions import Sessions
-from streamgen.run.assign import sessions_in
-from streamgen.run.inputs import Inputs
-from streamgen.sessions.stream import SessionStream
 from streamgen.settings import FEWEST_SESSIONS, Settings, seconds
-from streamgen.site.reservoir import FrameSummary, Reservoir
 
 LIMIT = 10_000  # sessions, unless --sample-size says otherwise
 GENERALIZATIONS = ("none", "level:2", "level:3", "usage")
@@ -31,35 +25,6 @@ GENERALIZATIONS = ("none", "level:2", "level:3", "usage")
 _FRACTIONS, _MUS, _LEVELS = (0.03, 0.07, 0.15), (0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0), (2, 3, 4)
 
 Row = dict[str, Any]
-
-
-class Corpus(NamedTuple):
-    visits: Visits  # in time order
-    seen: int
-    home: str
-
-    @classmethod
-    def read(cls, logs: list[str], settings: Settings, limit: int) -> "Corpus":
-        """The home site's people who saw several pages; past the limit, a uniform sample of them."""
-        kept, table = Reservoir(Sessions.joined(), 0), dict[int, str]()
-        for site, sessions, names, home in sessions_in(Inputs(logs, settings), settings, SessionStream()):
-            settings = settings.at_home(home)
-            if site != HOME_SITE:
-                continue
-            kept = Reservoir.merged([kept, FrameSummary.of(0, sessions, limit).teaching], limit)
-            pages = np.unique(kept.sessions.views.names).tolist()
-            table = {page: table.get(page) or names([page])[0] for page in pages}
-        ordered = kept.sessions.take(np.argsort(kept.sessions.ends, kind="stable"))
-        visits = Visits.of_sessions(ordered, lambda pages: [table[page] for page in pages])
-        # Each method's own default for min_time comes later, so that all are scored on the same sessions.
-        taught = training_sessions(visits, np.ones(len(visits)), settings.changed({"method": "covisit"}))[0]
-        return cls(taught, kept.seen, settings.home)
-
-    def stratified(self, size: int, frame: float, rng: np.random.Generator) -> Array:
-        """Rows drawn from each frame in proportion to its sessions."""
-        frames = self.visits.times[self.visits.offsets[1:] - 1] // frame
-        order = np.lexsort((rng.random(len(frames)), frames))
-        return order[((np.arange(size) + rng.random()) * len(order) / size).astype(np.int64)]
 
 
 def _fitted(visits: Visits, settings: Settings) -> Model | None:
@@ -140,21 +105,22 @@ class _Bench:
         )
 
 
-def evaluate(logs: list[str], changes: Mapping[str, object], *, sweep: bool = False) -> Row:
+def evaluate(logs: list[str], changes: Mapping[str, object], *, site: str = "", sweep: bool = False) -> Row:
     settings = Settings().changed(changes)
-    corpus = Corpus.read(logs, settings, settings.sample_size if "sample_size" in changes else LIMIT)
+    corpus = Corpus.read(logs, settings, settings.sample_size if "sample_size" in changes else LIMIT, site)
     if len(corpus.visits) < 2 * FEWEST_SESSIONS:
         raise StreamgenError(
-            f"Too little data: {len(corpus.visits)} sessions are people who saw several pages, and a comparison "
-            f"takes {2 * FEWEST_SESSIONS}. `streamgen replay` says what became of the lines."
+            f"Too little data: {len(corpus.visits)} sessions on {corpus.site} are people who saw several pages, and a "
+            f"comparison takes {2 * FEWEST_SESSIONS}. `streamgen replay` says what became of the lines."
         )
-    settings = settings.at_home(corpus.home)
+    settings = settings.at_home(corpus.host)
     bench, runs = _Bench(corpus, settings), []
     for method in [settings.method] if "method" in changes else CLUSTERERS:
         logging.getLogger("streamgen").info(f"Clustering {len(corpus.visits):,} sessions with {method}.")
         for way in [settings.generalize] if settings.generalize else GENERALIZATIONS:
             runs.append(bench.run(settings.changed({"method": method, "generalize": way})))
     result = {
+        "site": corpus.site,
         "sessions": len(corpus.visits),
         "seen": corpus.seen,
         "urls": len(corpus.visits.urls),

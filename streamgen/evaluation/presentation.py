@@ -33,7 +33,7 @@ def show(result: Row) -> None:
         _table(_SWEEP_COLUMNS, result["sweep"])
     terminal.say(
         "",
-        f"{result['sessions']:,} of {result['seen']:,} sessions of several pages were clustered, "
+        f"{result['sessions']:,} of {result['seen']:,} sessions of several pages on {result['site']} were clustered, "
         f"over {result['urls']:,} URLs.",
         "Higher is better for Xie, nontrivial, hit rate and stability.",
     )

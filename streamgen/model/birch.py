@@ -115,4 +115,7 @@ def cluster(visits: Visits, _weights: Array, generalization: Generalization, set
         cut.remove(opened)
         cut += [([*lineage, branch], child) for branch, child in enumerate(entry.child_.subclusters_)]
     centroids = np.array([entry.centroid_ for _, entry in cut])
-    return BirchCentres(nodes, centroids, [lineage for lineage, _ in cut], _nontrivial_part(_unchained_leaves(tree)))
+    centres = BirchCentres(nodes, centroids, [lineage for lineage, _ in cut], _nontrivial_part(_unchained_leaves(tree)))
+    # Equal sessions can end up in several branches, and then only one of those is anybody's nearest.
+    used = np.flatnonzero(centres.closeness(visits, generalization).any(axis=0))
+    return msgspec.structs.replace(centres, centroids=centroids[used], lineages=[cut[place][0] for place in used])

@@ -9,7 +9,6 @@ from streamgen.sessions.dating import EARLIEST, LATEST
 from streamgen.text import MINUTE
 
 _QUARTER_HOUR = 15 * MINUTE  # zones change their offset only at these
-_OUT_OF_ORDER = 5 * MINUTE
 
 
 def in_utc(walls: Array, zone: tzinfo, clock: int) -> Array:
@@ -23,9 +22,9 @@ def in_utc(walls: Array, zone: tzinfo, clock: int) -> Array:
         return times
 
     first, second = reading(0), reading(1)
-    # In autumn an hour comes twice. It is the second time once the first reading would take the log back.
+    # In autumn an hour comes twice. A line may also be late, so it gets the reading that is nearer to the clock.
     for row in np.flatnonzero(second > first).tolist():
-        if first[row] < clock - _OUT_OF_ORDER <= second[row]:
+        if abs(second[row] - clock) < abs(first[row] - clock):
             first[row] = second[row]
         clock = max(clock, int(first[row]))
     return first

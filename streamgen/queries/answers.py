@@ -73,6 +73,15 @@ def why_no_profiles(result: Json) -> str:
     )
 
 
+def site_called(given: str, names: list[str], settings: Settings) -> str:
+    """The one of these sites that the user means by a name, a host or a URL."""
+    name = given if given in names else site_name(_host_in(given), settings)
+    if name not in names:
+        known = ", ".join(names[:_SITES_NAMED]) + (", …" if len(names) > _SITES_NAMED else "")
+        raise NotFoundError(f"There is no site {printable(given)}. The sites are: {known}")
+    return name
+
+
 class Answers:
     """`part` gives the status or the settings, and with a site's name that site's parts: see `SitePublication`.
 
@@ -87,15 +96,11 @@ class Answers:
         names: list[str] = [site["site"] for site in self.part("status")["sites"]]
         if given in names:
             return given
-        if not given and (len(names) == 1 or not url or url.startswith("/")):
+        if given:
+            return site_called(given, names, self.part("settings"))
+        if len(names) == 1 or not url or url.startswith("/"):
             return names[0]
-        host = _host_in(given or url)
-        if (name := site_name(host, self.part("settings"))) in names:
-            return name
-        if not given:
-            return names[0]
-        known = ", ".join(names[:_SITES_NAMED]) + (", …" if len(names) > _SITES_NAMED else "")
-        raise NotFoundError(f"There is no site {printable(given)}. The sites are: {known}")
+        return name if (name := site_name(_host_in(url), self.part("settings"))) in names else names[0]
 
     def status(self, site: str = "") -> Json:
         status: Json = dict(self.part("status"))

@@ -99,7 +99,7 @@ def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) 
         raise StreamgenError(
             f"No line could be read as an access log. The first, with its words masked, is:\n  {first_unread}\n"
             "If it is one, give its format with --log-format, or for JSON its keys with --json-field. "
-            "If it is a table of clicks, name one of its columns with --column."
+            "If it is a table of clicks, it needs a header row: name one of those columns with --column."
         )
     if warnings:
         raise StreamgenError(warnings[0])

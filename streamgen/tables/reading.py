@@ -20,6 +20,7 @@ from streamgen.tables.nesting import Arrow
 Columns = dict[str, Arrow]  # by their dotted names
 
 PART = 1 << 16  # rows
+_NULLS = (r"\N", r"\\N", "NULL")  # as databases export a missing value
 _CHUNK = 1 << 22  # bytes of text
 _LINES_IN_A_CELL = 200
 _JSON_OBJECT = r'(?s)^\{\s*".*\}\s*$'
@@ -173,11 +174,16 @@ class File(Table):
             )
         except pa.ArrowInvalid:
             table = _ragged(chunk, header, delimiter, names)
-        cells = [pc.utf8_trim_whitespace(column) for column in table.columns]
+        cells = [_without_nulls(pc.utf8_trim_whitespace(column)) for column in table.columns]
         is_row = pa.repeat(False, len(table))  # neither empty, nor the header again where files were joined
         for name, column in zip(names, cells, strict=True):
             is_row = pc.or_(is_row, pc.and_(pc.not_equal(column, ""), pc.not_equal(column, name)))
         return pa.table(cells, names).filter(is_row)
+
+
+def _without_nulls(cells: Arrow) -> Arrow:
+    is_null = pc.is_in(cells, pa.array(_NULLS))
+    return pc.if_else(is_null, "", cells) if pc.any(is_null).as_py() else cells
 
 
 def _ragged(chunk: bytes, header: list[str], delimiter: str, names: list[str]) -> Arrow:

@@ -1,9 +1,10 @@
 """Starts and stops the daemon: its sockets, its signals, and its two threads."""
 
 import asyncio
+import grp
 import logging
 import os
-import shutil
+import re
 import signal
 import socket
 from collections.abc import Mapping
@@ -41,10 +42,19 @@ def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
         asyncio.run(_serve(run, logs, path))
 
 
+def _id_of(group: str) -> int:
+    """A container's groups often have only a number."""
+    try:
+        return int(group) if re.fullmatch(r"[0-9]{1,9}", group) else grp.getgrnam(group).gr_gid
+    except KeyError:
+        raise UsageError(f"--socket-group cannot be {group!r}: there is no such group.") from None
+
+
 class _UnixSocket:
     """It refuses connections until a server starts on it."""
 
     def __init__(self, path: Path, group: str) -> None:
+        group_id = _id_of(group) if group else None
         self._path, self.channel = path, socket.socket(socket.AF_UNIX)
         try:
             with socket_address(path) as address, socket.socket(socket.AF_UNIX) as probe:
@@ -54,11 +64,12 @@ class _UnixSocket:
                     path.unlink()
                 self.channel.bind(address)
             os.chmod(path, 0o660 if group else 0o600)
-            if group:
-                shutil.chown(path, group=group)
+            if group_id is not None:
+                os.chown(path, -1, group_id)
             self._made = path.stat()
-        except (OSError, LookupError) as error:
-            raise StreamgenError(f"Cannot make the socket {path}: {error}. Name another with --socket.") from None
+        except OSError as error:
+            remedy = "Name another with --socket" + (", or a group of this user's with --socket-group" if group else "")
+            raise StreamgenError(f"Cannot make the socket {path}: {error}. {remedy}.") from None
 
     @property
     def is_in_place(self) -> bool:
