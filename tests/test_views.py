@@ -297,6 +297,32 @@ def test_an_app_that_is_open_already_needs_no_request_for_a_page(site, script, p
     assert site.pages() == pages
 
 
+def test_a_page_that_polls_its_own_url_is_viewed_once_and_a_list_once_for_each_of_its_pages(site):
+    polls = "".join(f"{50 + 10 * n} /{{topic}}/care /{{topic}}/care\n" for n in range(40))
+    leafing = f"0 /roses {GOOGLE}\n0 /site.css /roses\n9 /roses?page=2 /roses\n30 /roses?page=3 /roses?page=2"
+    site.read(sorted(crowd(PLAIN + polls.strip()) + requests(leafing), key=lambda request: request.time))
+    assert {(len(session["pages"]), session["automated"]) for session in site.sessions} == {(3, False)}
+
+
+def test_someone_who_goes_on_from_a_tab_that_has_polled_for_long_is_no_robot(site):
+    polls = "".join(f"{60 * n} /inbox /{{topic}}/care\n" for n in range(1, 40))
+    site.read(crowd(PLAIN + polls + "2400 /help /{topic}/care"))
+    assert len(site.sessions) == 2 * CROWD and not any(session["automated"] for session in site.sessions)
+
+
+@pytest.mark.parametrize(
+    ("script", "origin"),
+    [
+        ("0 /thanks https://checkout.stripe.com/", ("direct", None)),
+        ("0 /roses https://mail.google.com/ 302\n20 /callback https://idp.uni.example/ 302\n20 /roses https://idp.uni.example/", ("email", "gmail")),
+        ("0 /roses https://stripe.com/", ("referral", "stripe.com")),
+    ],
+)  # fmt: skip
+def test_a_service_to_pay_or_to_log_in_at_is_no_source(site, script, origin):
+    (session,) = site.read(crowd(PLAIN) + requests(script)).of()
+    assert (session["channel"], session["source"]) == origin
+
+
 def test_a_dead_end_that_loads_nothing_is_still_a_page(site):
     site.read(crowd(PLAIN + "70 /{topic}/seeds /{topic}/all"))
     assert site.sessions[0]["pages"] == ["/roses", "/roses/all", "/roses/care", "/roses/seeds"]

@@ -58,6 +58,15 @@ _BY_NAME = _BY_BRAND | {name: channel for channel, name in _HOSTS}
 _OTHER_NAMES = {"fb": "facebook", "ig": "instagram", "twitter": "x", "openai": "chatgpt"}  # in tags
 _SEARCH_FRONT = re.compile(r"(?:(?:\w{1,2}|www\d*|images|encrypted|html|lite)\.)*|(?:.*\.)?search\.(?:.*\.)?")
 _WEBMAIL = re.compile(r"(?:.*\.)?(?:web|e)?mail\d*\.(?:.*\.)?")
+# Where a site sends its visitors to pay or to log in.
+_DETOUR = re.compile(
+    r"""
+      (?:login|signin|accounts|appleid|auth|sso|idp|shibboleth|adfs|checkout|billing|pay|payments?|3ds)\.[^.]+\..+
+    | (?:.+\.)?(?:paypal|klarna|adyen|mollie|sofort|hooks\.stripe)\.com
+    | .+\.(?:okta|auth0|onelogin|duosecurity|b2clogin|amazoncognito|cloudflareaccess)\.com
+    """,
+    re.VERBOSE,
+)
 # The media that Google Analytics' default channels take for each.
 _MEDIA = {
     "paid": re.compile(r".*cp[acmv].*|ppc|sem|paid.*|retargeting|display|banner|ads?|pmax|performance.?max"),
@@ -87,6 +96,12 @@ def _referred_by(host: str) -> Origin:
     if channel and (channel != "search" or _SEARCH_FRONT.fullmatch(below)):
         return Origin(channel, brand)
     return Origin("search" if below == "search." else "referral", host)
+
+
+@lru_cache(maxsize=2000)
+def is_a_detour(host: str) -> bool:
+    """Whether those whom it refers were on their way through this site already."""
+    return bool(_DETOUR.fullmatch(host))
 
 
 def usual_name(source: str) -> str:

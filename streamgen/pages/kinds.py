@@ -8,10 +8,17 @@ _ASSET_TYPES = """
     css js mjs map wasm swf class jar gif jpg jpeg jpe png apng svg svgz webp avif bmp tif tiff xbm xpm ico cur
     woff woff2 ttf otf eot mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv webm ogg ogv wav ram
     xsl vtt zip gz tgz bz2 xz zst tar 7z rar exe dmg msi deb rpm apk iso gem whl webmanifest htc axd
-    heic heif jxl flac aac opus oga mkv glb gltf usdz pbf mvt ktx2 hdr cjs lottie riv m4b srt
+    heic heif jxl flac aac opus oga mkv glb gltf usdz pbf mvt ktx2 hdr cjs lottie riv m4b srt pmtiles
 """
 ASSET_EXTENSIONS = frozenset(_ASSET_TYPES.split())
-SERVICE_KEYS = ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc", "_data", "ajax", "relatedposts")
+# Query keys that ask for a feed or for data, each with a pattern for how its value then starts.
+SERVICE_KEYS = {
+    **dict.fromkeys(
+        ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc", "_data", "ajax", "relatedposts"), ""
+    ),
+    "format": r"(?:feed|rss|atom|json)\b",
+    "eID": "[a-z]",
+}
 
 ASSET_FOLDER = re.compile(r"/(?:_next/(?:static|image)|_nuxt|cdn-cgi|wp-includes/(?:js|css))(?:/|$)")
 # Browsers fetch these from the site itself even where a CDN serves everything else.
@@ -30,16 +37,16 @@ MAY_BE_A_SECTION = re.compile(r"/(?:healthy?|metrics|track|collect|pixel|ready|u
 WORKER = re.compile(r"(?:[/.-]sw|[wW]orker)\.m?js(?:\?|$)")
 SERVICE = re.compile(
     r"""/(?:
-      (?:feed(?:/(?:rss2?|atom|rdf|json|mp3|podcast(?:/[^/]+)?))?|rss2?|atom|trackback)$
+      (?:feed(?:/(?:rss2?|atom|rdf|json|mp3|podcast(?:/[^/]+)?))?|rss2?|atom|trackback|media/oembed)$
     | (?:admin-ajax|wp-cron|matomo|piwik|load-scripts|load-styles)\.php$
     | (?:wp-json|\.well-known|socket\.io|_next/data)(?:/|$)
     )""",
     re.VERBOSE,
 )
-SERVICE_EXTENSIONS = frozenset(("xml", "rss", "atom", "rdf", "json"))
-SERVICE_QUERY = re.compile(rf"(?:^|&)(?:{'|'.join(SERVICE_KEYS)})=")
+SERVICE_EXTENSIONS = frozenset(("xml", "rss", "atom", "rdf", "json", "geojson", "topojson", "ics"))
+SERVICE_QUERY = re.compile("|".join(f"(?:^|&){key}={value}" for key, value in SERVICE_KEYS.items()))
 _DOCUMENT_TYPES = (
-    "pdf txt md doc docx odt rtf xls xlsx ods csv ppt pptx odp epub ps log patch diff c h cpp py rb sh conf"
+    "pdf txt md doc docx odt rtf xls xlsx ods csv ppt pptx odp epub ps log patch diff c h cpp py rb sh conf gpx kml"
 )
 DOCUMENT_EXTENSIONS = frozenset(_DOCUMENT_TYPES.split())
 NUMBERED_DOWNLOAD = re.compile(r"/\d+/download$|/download(?:/\d+)+$|/bitstreams?/")  # a document with no extension

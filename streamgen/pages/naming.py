@@ -25,7 +25,7 @@ ROUTING_KEYS = (
 _ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task"}
 # OpenCart and osCommerce add the category by which a product was reached.
 _WAYS_TO_A_PRODUCT, _PRODUCTS = {"path", "cpath"}, {"product_id", "products_id"}
-_PATH_AS_QUERY = re.compile(r"/?[a-z][\w-]*/[\w./%-]*(?=&|$)")  # as in XenForo's /index.php?threads/roses.12/
+_PATH_AS_QUERY = re.compile(r"(?:/\w|[a-z])[\w-]*/[\w./%-]*(?=&|$)")  # as in XenForo's /index.php?threads/roses.12/
 _SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")
 _NO_ROUTE = re.compile(r'[<>"{}\\]|\.\./|://')  # what scanners try
 _TAKES_PRIVATE_QUERIES = re.compile(
@@ -91,9 +91,10 @@ def tidy_path(path: str) -> str:
 def with_route_in_path(path: str, query: str) -> tuple[str, str]:
     """Some front scripts take a path for their query. That names the same page as the path alone."""
     route = _PATH_AS_QUERY.match(query)
-    if not route or not path.endswith(("/", "/index.php")) or ".." in route[0]:
+    takes_a_path = path.endswith(("/", "/index.php")) or (path.endswith(".php") and query.startswith("/"))
+    if not route or not takes_a_path or ".." in route[0]:
         return path, query
-    return path.removesuffix("index.php") + route[0], query[route.end() + 1 :]
+    return path.replace("/index.php", "/") + route[0], query[route.end() + 1 :]
 
 
 @lru_cache(maxsize=20_000)

@@ -272,6 +272,8 @@ def gather(
         source, referring_page = referrer[REFERRER_SOURCE], referrer[REFERRER_PAGE]
         if outcome == hits.STATUS and referring_page == page:
             referring_page = 0  # some robots give each URL as its own referrer
+        if 0 != name == referring_page and not columns[values.QUIRKS, row] & values.HAS_QUERY:
+            signals |= flags.IS_OWN_REFERRER
         # A page's assets come in the same second, and mostly say no more as rows of their own.
         slot = unsigned((visitor >> 8) & (_RECENT_VISITORS - 1))
         last = recent[slot]

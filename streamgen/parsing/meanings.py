@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.pages.channels import origin_of
+from streamgen.pages.channels import is_a_detour, origin_of
 from streamgen.pages.kinds import families
 from streamgen.pages.naming import name_id
 from streamgen.pages.sites import site_key
@@ -141,7 +141,7 @@ class Interpreter:
     def _judge_referrers(self, lines: Lines, rows: Array) -> Iterable[Row]:
         for url, asked in zip(lines.texts(rows, fields.REFERRER), addresses_in(lines, rows), strict=True):
             source, target = self._judge.referrer(url or "", asked.host)
-            signals = target.signals & flags.REACHES_GOAL
+            signals = target.signals & flags.REACHES_GOAL | flags.COMES_BACK * is_a_detour(source)
             if "?" in (url or "") and origin_of(source, "").channel == "search":
                 signals |= flags.STYLED_FROM_SEARCH  # which only a line for a style sheet or a script keeps
             yield self._named(source), self._named(target.page), signals, referrer_traits(url or "")

@@ -98,7 +98,7 @@ def _count_requests(hits: Array, marks: Array, index: Array, counts: Array) -> N
         # Nothing is known of the pace of a request from a page that is left out.
         is_from_nowhere = is_internal and hits[row, _REFERRER] == 0
         # A page that asks its own URL for data would make half of its requests look like a fragment's.
-        is_own_call = mark & referrers.SOON != 0 and hits[row, _REFERRER] == page
+        is_own_call = mark & (referrers.SOON | referrers.POLLS) != 0 and hits[row, _REFERRER] == page
         is_expected = not is_data and not own_flags & flags.IS_PREFETCH and not is_from_nowhere and not is_own_call
         counts_here = mark & referrers.PROVEN != 0 and not own_flags & flags.IS_PARTIAL and (is_shown or is_expected)
         is_lone = is_internal and not mark & (referrers.AT_ONCE | referrers.IN_A_BURST)

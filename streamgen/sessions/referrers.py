@@ -35,11 +35,12 @@ IS_CALL = 1 << 11  # and it was no prefetched page either
 SOON = 1 << 12  # it came within seconds of its referrer
 AFTER_AN_ACTION = 1 << 13  # it came at once after one: a receipt, or a refreshed fragment if the visitor has STAYED
 PASSED_ON = 1 << 14  # a service worker asked for it, but all alone, as when it fetches what the visitor clicked for
+POLLS = 1 << 15  # its page asks for its own URL again and again
 # Marks on every hit of a trail.
-TELLING = 1 << 15  # its referrers have paths; many sites send only their origin
-PROVEN = 1 << 16  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
-BROWSER = 1 << 17  # it loads assets, or came by a link from elsewhere and is proven
-COHERENT = 1 << 18  # a referrer names a page that it asked for, if only `/`; a robot's forged ones do not
+TELLING = 1 << 16  # its referrers have paths; many sites send only their origin
+PROVEN = 1 << 17  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
+BROWSER = 1 << 18  # it loads assets, or came by a link from elsewhere and is proven
+COHERENT = 1 << 19  # a referrer names a page that it asked for, if only `/`; a robot's forged ones do not
 _APP = TELLING | COHERENT | BROWSER  # `/` may be the only page that a single-page app is ever asked for
 
 _AT_ONCE, _SOON, _HOVER = 1, 3, 8  # seconds
@@ -84,10 +85,24 @@ def _comes_with_assets(hits: Array, row: int) -> bool:
 
 
 @inlined
+def _mark_polls(hits: Array, marks: Array, first: int, row: int, parent: int) -> None:
+    """Of two requests by a page for itself. A reader may click for that too, but not in a steady rhythm."""
+    before, gap = latest_request(hits, first, parent, hits[row, _NAME]), hits[row, _TIME] - hits[parent, _TIME]
+    is_steady = before >= 0 and abs(hits[parent, _TIME] - hits[before, _TIME] - gap) <= _AT_ONCE
+    if is_steady or marks[parent] & POLLS:
+        marks[row] |= POLLS
+        marks[parent] |= POLLS
+    if is_steady and hits[before, _FLAGS] & flags.IS_OWN_REFERRER:
+        marks[before] |= POLLS
+
+
+@inlined
 def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> None:
     time, referrer, page = hits[row, _TIME], hits[row, _REFERRER], page_of(hits, row)
     if parent >= 0 and time - hits[parent, _TIME] <= _SOON:
         marks[row] |= SOON | AUTOMATIC | (AT_ONCE if time - hits[parent, _TIME] <= _AT_ONCE else 0)
+    if parent >= 0 and hits[row, _FLAGS] & hits[parent, _FLAGS] & flags.IS_OWN_REFERRER:
+        _mark_polls(hits, marks, first, row, parent)
     if row > first and _comes_with_assets(hits, row):
         marks[row] |= AUTOMATIC | AT_ONCE
     together = 1

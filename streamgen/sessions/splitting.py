@@ -30,11 +30,16 @@ _DISTINCT_COUNTED = 200
 
 
 @inlined
+def _is_from_within(hits: Array, marks: Array, row: int) -> bool:
+    return bool(marks[row] & referrers.INTERNAL or hits[row, _FLAGS] & flags.COMES_BACK)
+
+
+@inlined
 def _arrival(hits: Array, marks: Array, first: int, entry: int, timeout: int) -> int:
     """The hit that shows where a session came from. That is its entry, unless it began on a page that is no view."""
-    if marks[entry] & referrers.INTERNAL:
+    if _is_from_within(hits, marks, entry):
         for row in range(entry - 1, first - 1, -1):
-            is_referred = hits[row, _SOURCE] != 0 and not marks[row] & referrers.INTERNAL
+            is_referred = hits[row, _SOURCE] != 0 and not _is_from_within(hits, marks, row)
             if is_referred and hits[entry, _TIME] - hits[row, _TIME] <= timeout:
                 return row
     return entry
@@ -69,12 +74,13 @@ def _split(
     assume(hits.shape[1] == HIT_WIDTH and found.shape[1] == FOUND_COLUMNS and facts.shape[1] == _FACT_WIDTH)
     session, viewed, acted = 0, 0, 0
     for trail in range(len(offsets) - 1):
-        view, row = stops[trail], offsets[trail]
+        view, row, signals = stops[trail], offsets[trail], 0
         while view < stops[trail + 1]:
-            entry, signals = found[view, ROW], 0
+            # A tab whose calls have held the trail together is still a browser's after the break.
+            entry, signals = found[view, ROW], signals & flags.RUNS_SCRIPTS
             assume(entry >= 0 and view >= 0 and row >= 0 and session >= 0)
             arrival = _arrival(hits, marks, row, entry, timeout)
-            is_outside = not marks[arrival] & referrers.INTERNAL
+            is_outside = not _is_from_within(hits, marks, arrival)
             facts[session, _FACT_SOURCE] = hits[arrival, _SOURCE] if is_outside else 0
             if not is_outside:
                 signals |= flags.ENTERS_FROM_WITHIN

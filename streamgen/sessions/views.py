@@ -68,6 +68,8 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
     is_too_soon = mark & referrers.AT_ONCE or (mark & referrers.SOON and mark & referrers.BROWSER)
     if is_too_soon and hits[row, _NAME] == hits[row, _REFERRER]:
         return False  # a page that serves its own assets or data, as `/index.php?css=main` does
+    if mark & referrers.POLLS and mark & _BELIEVED == _BELIEVED:
+        return False
     may_prefetch = prefetches or mark & referrers.BROWSER != 0
     is_in_a_burst = mark & referrers.IN_A_BURST != 0 and mark & referrers.TELLING != 0
     if mark & referrers.SHOWN:

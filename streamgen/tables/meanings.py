@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import Array
+from streamgen.pages.channels import is_a_detour
 from streamgen.pages.kinds import families
 from streamgen.pages.masking import masked
 from streamgen.pages.naming import host_name, name_id, split_target
@@ -149,7 +150,7 @@ class Meanings:
         """`tags` are a source, a medium and a campaign, and then the same of the visitor's first session."""
         url = referrer if "/" in referrer else f"http://{referrer}"
         host = "" if _NOTHING.fullmatch(referrer) else split_target(url)[0]
-        source = "" if self._is_own(host) else source_name(host)
+        source = "" if self._is_own(host) or is_a_detour(source_name(host)) else source_name(host)
         own = self._tag(*tags[:3])
         tag = own if own or source else self._tag(*tags[3:])
         is_withheld = any(text.lower() in _WITHHELD for text in tags)
