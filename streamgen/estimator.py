@@ -106,7 +106,7 @@ class SessionProfiler(ClusterMixin, TransformerMixin, BaseEstimator):  # type: i
         return np.fromiter(rows, np.dtype((np.float64, (len(places),))))
 
     def fit_transform(self, X: Iterable[Session], y: object = None) -> Array:
-        sessions = [pages for part in _in_parts(X) for pages in part]  # X may be an iterator
+        sessions = list(X) if isinstance(X, Iterator) else X  # a frame stays one, as its index is handed on
         return self.fit(sessions).transform(sessions)
 
     def get_feature_names_out(self, input_features: object = None) -> Array:

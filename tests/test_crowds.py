@@ -60,6 +60,13 @@ def test_a_flood_gets_no_share_teaches_nothing_and_raises_no_event(kind, tmp_pat
     assert answer["automated"] == sum(row["sessions"] for row in answer["disguised"]) == result["sessions"]["automated"]
 
 
+def test_a_crawlers_documents_go_with_its_network_and_a_readers_do_not(tmp_path):
+    crawled = [session(2 * DAY + 4000 * n, f"203.0.113.{100 + n}", ["/list.pdf"], "-", assets=False) for n in range(20)]
+    read = [session(2 * DAY + 4000 * n, f"198.18.{n}.1", ["/list.pdf"], "-", assets=False) for n in range(20)]
+    log = write(tmp_path / "a.log", in_order(PEOPLE, flood("rotating agents", 900), *crawled, *read))
+    assert streamgen.replay(log).funnel("/list.pdf")["steps"][0]["sessions"] == 20
+
+
 def test_a_huge_flood_does_not_change_what_is_usual(tmp_path):
     late = [request._replace(time=request.time + DAY * 3 // 2) for request in flood("form spam", 200, DAY // 2)]
     result = replayed(write(tmp_path / "a.log", in_order(PEOPLE, flood("botnet", 60_000), late)))

@@ -51,6 +51,10 @@ def test_profiles_whose_pages_differ_only_in_numbers_go_by_their_paths(tmp_path)
     assert len(set(labels)) == 7 and not any(label.startswith("profile") for label in labels)
 
 
+def test_uk_is_a_language_only_where_it_repeats_the_sites_pages():
+    assert (language_of("/uk", {}), language_of("/uk/roses", {"/uk": ""})) == ("", "uk")
+
+
 def test_translations_are_one_profile_and_are_recommended_in_their_language(tmp_path):
     rng, languages = random.Random(1), ["", "", "/de", "/pt-br"]
     sessions = [session(60 * n, somebody(rng), [languages[n % 4] + page for page in reading(rng)]) for n in range(2400)]

@@ -147,6 +147,12 @@ def test_the_estimator_works_in_a_pipeline_and_a_search():
     assert sorted(frame.columns) == ["p1", "p2", "p3"] and doctest.testmod(estimator) == (0, 2)
 
 
+def test_fit_transform_keeps_a_frames_index():
+    shuffled = pd.DataFrame({"items": shopping()[0]}).sample(frac=1, random_state=1)
+    profiler = SessionProfiler().set_output(transform="pandas")
+    assert profiler.fit_transform(shuffled).equals(profiler.transform(shuffled))
+
+
 @pytest.mark.parametrize(
     ("file", "name"),
     [

@@ -108,7 +108,8 @@ def test_one_visitor_cannot_steer_the_recommendations(tmp_path):
 
 
 def test_a_404_for_another_spelling_does_not_take_a_page_away(tmp_path):
-    others = [view(9000 + n, url, status=404) for n, url in enumerate(["/b/", "/b/index.php", "//b", "/%62", "/B"])]
+    spellings = ["/b/", "/b/index.php", "//b", "/%62", "/B", "/b#respond"]
+    others = [view(9000 + n, url, status=404) for n, url in enumerate(spellings)]
     log = write(tmp_path / "a.log", [*visits([["/a", "/b"]] * 40), *others])
     assert offered(streamgen.replay(log), ["/a"]) == ["/b"]
 

@@ -18,6 +18,7 @@ from replay_logs.formats import BROWSERS
 from replay_logs.generate import CRAWLER, START, traffic
 from streamgen import StreamgenError
 from streamgen.records.hits import NO_TIME
+from streamgen.report.wording import lines_sentence
 from streamgen.settings import Settings
 from streamgen.state.saved import SavedState
 from streamgen.tables import repeats, sorting
@@ -401,3 +402,4 @@ def test_a_column_of_events_is_found_where_under_half_of_them_are_page_views():
     rows = [{"user_id": n, "time": START + 60 * n, "name": name, "url": "/a"} for n in range(20) for name in names]
     summary = replayed(pd.DataFrame(rows), goal="Signup")
     assert (summary["views"], summary["goals"][0]["conversions"]) == (20, 20)
+    assert lines_sentence(summary).endswith("skipped 40 other events.")

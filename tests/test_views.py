@@ -323,6 +323,12 @@ def test_a_service_to_pay_or_to_log_in_at_is_no_source(site, script, origin):
     assert (session["channel"], session["source"]) == origin
 
 
+@pytest.mark.parametrize(("loaded_last", "is_a_click"), [("/favicon.ico -", False), ("/late.js /roses", False), ("/far-down.jpg /roses", True)])  # fmt: skip
+def test_a_link_that_is_fetched_as_a_slow_page_has_loaded_is_no_view(site, loaded_last, is_a_click):
+    site.read(requests(f"0 /roses {GOOGLE}\n1 /site.css /roses\n7 {loaded_last}\n7 /next-post /roses"))
+    assert site.pages() == [["/roses", "/next-post"][: 1 + is_a_click]]
+
+
 def test_a_dead_end_that_loads_nothing_is_still_a_page(site):
     site.read(crowd(PLAIN + "70 /{topic}/seeds /{topic}/all"))
     assert site.sessions[0]["pages"] == ["/roses", "/roses/all", "/roses/care", "/roses/seeds"]

@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 _LOCALE = r"/[A-Za-z]{2}(?:[-_](?:[A-Za-z]{2}|[Hh]an[st]|419))?(?=[/?]|$)"
 LOCALES = f"(?:{_LOCALE}){{0,2}}"  # a regular expression for any language and region in a path, as in /us/en/cart
 _PREFIX = re.compile(_LOCALE)
-# Codes that are seldom anything else. Others, such as `it`, `id` and `hr`, must show that they repeat the site's pages.
-_PLAINLY_LANGUAGES = "ar da de el en es fi fr he hu ja ko nl pl pt ro ru sv th tr uk vi zh"
+# Codes that are seldom anything else. Others, such as `it`, `uk` and `hr`, must show that they repeat the site's pages.
+_PLAINLY_LANGUAGES = "ar da de el en es fi fr he hu ja ko nl pl pt ro ru sv th tr vi zh"
 _PLAIN = re.compile(rf"/(?:{'|'.join(_PLAINLY_LANGUAGES.split())})(?:[-_]\w+)?", re.IGNORECASE)
 _FEWEST_TWINS, _LEAST_TWINNED = 3, 0.3  # pages, and the part of a prefix's views that are of those
 

@@ -30,6 +30,7 @@ class Address(msgspec.Struct, frozen=True, gc=False):
     host: str
     path: str
     query: str
+    has_anchor: bool = False  # only programs send one, and servers mostly answer that the page is missing
 
 
 class Target(msgspec.Struct, frozen=True, gc=False):
@@ -50,7 +51,7 @@ def address_of(host: str | None, target: str, query: str | None, host_in_target:
     """In most formats, a host in the target is only somebody trying for an open proxy."""
     named, path, own_query = split_target(f"http://{target}" if host_in_target and "://" not in target[:9] else target)
     host = host_name(host or named) if host or host_in_target else ""
-    return Address(host, path or "/" * bool(named), own_query or (query or "").removeprefix("?"))
+    return Address(host, path or "/" * bool(named), own_query or (query or "").removeprefix("?"), "#" in target)
 
 
 def referrer_traits(url: str) -> int:
@@ -112,7 +113,8 @@ class TargetJudge:
             signals |= flags.REACHES_GOAL
         if outcome == hits.VIEW and self._is_left_out(page):
             outcome = hits.FILTER
-        signals |= (1 + zlib.crc32(path.encode(errors="replace")) % flags.SPELLINGS) << flags.SPELLING_SHIFT
+        spelling = zlib.crc32(path.encode(errors="replace")) + address.has_anchor
+        signals |= (1 + spelling % flags.SPELLINGS) << flags.SPELLING_SHIFT
         leads_to = ""
         if outcome in (hits.VIEW, hits.SERVICE) and (guess := kinds.page_like_call(path)):
             leads_to, signals = self.judge(Address(host, guess, "")).page, signals | flags.IS_GUESS

@@ -20,6 +20,7 @@ FETCHES = np.uint8(1 << 0)  # it does not follow links as a person does
 COMES_UNREFERRED = np.uint8(1 << 1)  # and no other site sent it, and it followed no link
 SUBMITS = np.uint8(1 << 2)  # it sent a form
 ARRIVES = np.uint8(1 << 3)  # it fetches, and does not go on from a page of this site
+UNEXPLAINED = np.uint8(1 << 4)  # nothing sent it, though it may only have read documents or been answered 304
 
 _MOST_PAGES_OF_SPAM = 3  # a page with a link to the form, the form, and the thanks
 
@@ -29,11 +30,13 @@ def doubts_of(sessions: Sessions) -> Array:
     browses = clicks & ~is_within
     # A document has no assets.
     fetches = ~browses & sessions.having(flags.OPENS_PAGE)
-    is_unreferred = fetches & ~clicks & (sessions.facts.source | sessions.facts.tag == 0)
+    has_no_source = ~clicks & (sessions.facts.source | sessions.facts.tag == 0)
+    is_unreferred = fetches & has_no_source
     submits = sessions.having(flags.SUBMITS) & ~(browses & (sessions.facts.distinct > _MOST_PAGES_OF_SPAM))
     doubts = fetches * FETCHES | is_unreferred * COMES_UNREFERRED | submits * SUBMITS | (fetches & ~is_within) * ARRIVES
     # A 304 answers a browser that has been here before, and so has the assets too.
-    left: Array = doubts * ~sessions.having(flags.SHOWS_A_BROWSER | flags.REVALIDATES | flags.NEEDS_NO_ASSETS)
+    doubts = doubts * ~sessions.having(flags.REVALIDATES) | (has_no_source & ~is_within) * UNEXPLAINED
+    left: Array = doubts * ~sessions.having(flags.SHOWS_A_BROWSER | flags.NEEDS_NO_ASSETS)
     return left
 
 
@@ -45,11 +48,12 @@ class Grouping(NamedTuple):
     doubts: np.uint8  # of the sessions that it counts against a cohort, and that it takes for robots in a crowd
     shared: str  # what the sessions of a cohort have in common: see `cohorts_of`
     people: float = 0.05  # the part of a crowd that the test expects to be people
+    bystanders: int = 0  # doubts that make no crowd, but are enough in one
 
 
 GROUPINGS = (
     Grouping(1, reasons.FORM_SPAM, SUBMITS, "entry"),
-    Grouping(2, reasons.NETWORK, FETCHES, "network"),
+    Grouping(2, reasons.NETWORK, FETCHES, "network", bystanders=int(UNEXPLAINED)),
     Grouping(3, reasons.AGENT, FETCHES, "agent"),
     Grouping(4, reasons.ENTRY, FETCHES, "entry"),
     Grouping(5, reasons.ENTRY, ARRIVES, "folder"),
@@ -117,7 +121,7 @@ class Crowds(Table):
         is_member = (starts >= self.first[crowds]) & (starts <= self.last[crowds])
         for way, grouping in reversed(list(enumerate(groupings))):  # so that the first gives the reason
             members = doubted[rows[is_member & (ways == way)]]
-            found[members[doubts[members] & grouping.doubts != 0]] = grouping.reason
+            found[members[doubts[members] & (grouping.doubts | grouping.bystanders) != 0]] = grouping.reason
         return sessions.automated_for(found)
 
     def with_hindsight(self, stored: Sessions) -> Sessions:

@@ -33,6 +33,7 @@ CLICKS_THROUGH = 1 << 25  # of a session: it asked for a page, and then named th
 HAS_NO_CLOCK = 1 << 26  # it is from a table without times of day, so its own are made up
 STYLED_FROM_SEARCH = 1 << 27  # asked for a style sheet or a script with a search engine as its referrer
 NEEDS_NO_ASSETS = 1 << 28  # of a session: it entered in a folder whose assets are served elsewhere
+BUILDS_A_PAGE = LOADS_STYLE | LOADS_ICON  # unlike an image, which may come whenever the reader scrolls
 SHOWS_A_BROWSER = LOADS_ASSETS | LOADS_ICON | RUNS_SCRIPTS
 
 # These describe one hit, and do not pass to its session.
@@ -52,4 +53,6 @@ COMES_BACK = 1 << 44  # from paying or logging in elsewhere, which is no source
 IS_OWN_REFERRER = 1 << 45  # it asks for the page that it comes from, and with no query
 SPELLING_SHIFT, SPELLINGS = 48, 255  # a number from 1 up for the way that its path was written, such as /a/ for /a
 SPELLING_SLOTS = 1 << 16  # in the table of how pages were last written
+# The seconds after a hit at which the last style sheet, script or icon came that has left its flags there.
+LOADING_SHIFT, LONGEST_LOADING = 56, 63
 OF_SESSIONS = (IS_ANNOUNCED - 1) & ~IS_ACTION

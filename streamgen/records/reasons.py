@@ -7,7 +7,7 @@ DESCRIPTIONS = {
     "robots.txt": "read robots.txt, and did not browse as people do",
     "pace": "asked too fast, too regularly or for too long",
     "no agent": "sent no user agent, where people's browsers do",
-    "no referrers": "went from page to page without following links",
+    "no referrers": "went from page to page with no sign of following links",
     "forged referrer": "sent a referrer that no browser sends",
     "network": "one of a crowd from one network that loads no assets",
     "agent": "one of a crowd with one user agent that loads no assets",

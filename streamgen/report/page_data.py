@@ -120,7 +120,7 @@ def _whole(report: Json) -> Json:
         "events": [_event(event, clock) for event in report["events"][-_EVENTS:]],
         "event_count": len(report["events"]),
         "robots": explored["robots"],
-        "reasons": wording.REASONS,
+        "reasons": wording.skip_reasons(report["formats"]),
         "cautions": _cautions(report),
         "why_no_events": _why_no_events(explored["counts"]),
         "why_no_profiles": "" if report["profiles"] else why_no_profiles(report),

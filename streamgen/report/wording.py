@@ -7,7 +7,7 @@ from streamgen.text import DAY, HOUR, counted, percent
 
 _VALUES_TOLD, _LEAST_SHARE = 5, 0.001  # of a segment's values
 
-REASONS = {
+_REASONS = {
     "asset": "assets",
     "bot": "from declared robots",
     "status": "errors and redirects",
@@ -20,12 +20,18 @@ REASONS = {
 }
 
 
+def skip_reasons(formats: list[str]) -> dict[str, str]:
+    """A table's events are skipped as a log's forms are, but they have no method."""
+    is_a_table = any(" table with " in name for name in formats)
+    return _REASONS | {"method": "other events"} if is_a_table else _REASONS
+
+
 def lines_sentence(result: Json) -> str:
-    lines = result["lines"]
+    lines, reasons = result["lines"], skip_reasons(result["formats"])
     skipped = sorted(lines["skipped"].items(), key=lambda item: -item[1])
     formats = f" ({'; '.join(result['formats'])})" if result["formats"] else ""
     text = f"Read {counted(lines['read'], 'line')}{formats}: {counted(lines['pages'], 'request')} for pages"
-    return text + ("; skipped " if skipped else "") + ", ".join(f"{n:,} {REASONS[why]}" for why, n in skipped) + "."
+    return text + ("; skipped " if skipped else "") + ", ".join(f"{n:,} {reasons[why]}" for why, n in skipped) + "."
 
 
 def sessions_sentence(result: Json) -> str:

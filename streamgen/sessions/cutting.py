@@ -45,6 +45,7 @@ _MAX_REFERRED = 4 * MAX_VIEWS  # hits; with prefetching, a view takes many
 _LONG_TRAIL, _POLLED = 64, 8  # in a trail of so many hits, one that repeats any of the last few is a poll
 _FREE_ACTIONS, _KEPT_FOR_GOALS = MAX_ACTIONS // 2, MAX_ACTIONS // 10
 _SOON = 3  # seconds in which a page's first asset need not be told from the page
+_BELOW_LOADING = (1 << flags.LOADING_SHIFT) - 1
 # In place of a hit's trail.
 _ORPHAN, _SPENT = -1, -2
 
@@ -69,7 +70,10 @@ def absorb_signal(hits: Array, last: int, time: int, signals: int, referrer: int
             return False
     elif signals & flags.LOADS_STYLE and hits[last, _NAME] == 0 and source != hits[last, _SOURCE]:
         return False  # a style sheet's referrer names the site, so the other hit's must not pass for one
-    hits[last, _FLAGS] |= signals
+    loading = hits[last, _FLAGS] >> flags.LOADING_SHIFT
+    if signals & flags.BUILDS_A_PAGE:
+        loading = max(loading, min(time - hits[last, _TIME], flags.LONGEST_LOADING))
+    hits[last, _FLAGS] = (hits[last, _FLAGS] | signals) & _BELOW_LOADING | loading << flags.LOADING_SHIFT
     return True
 
 

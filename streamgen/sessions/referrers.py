@@ -36,14 +36,16 @@ SOON = 1 << 12  # it came within seconds of its referrer
 AFTER_AN_ACTION = 1 << 13  # it came at once after one: a receipt, or a refreshed fragment if the visitor has STAYED
 PASSED_ON = 1 << 14  # a service worker asked for it, but all alone, as when it fetches what the visitor clicked for
 POLLS = 1 << 15  # its page asks for its own URL again and again
+WHILE_LOADING = 1 << 16  # it came as its referrer's scripts or icon did, which is when browsers fetch a link ahead
 # Marks on every hit of a trail.
-TELLING = 1 << 16  # its referrers have paths; many sites send only their origin
-PROVEN = 1 << 17  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
-BROWSER = 1 << 18  # it loads assets, or came by a link from elsewhere and is proven
-COHERENT = 1 << 19  # a referrer names a page that it asked for, if only `/`; a robot's forged ones do not
+TELLING = 1 << 17  # its referrers have paths; many sites send only their origin
+PROVEN = 1 << 18  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
+BROWSER = 1 << 19  # it loads assets, or came by a link from elsewhere and is proven
+COHERENT = 1 << 20  # a referrer names a page that it asked for, if only `/`; a robot's forged ones do not
 _APP = TELLING | COHERENT | BROWSER  # `/` may be the only page that a single-page app is ever asked for
 
 _AT_ONCE, _SOON, _HOVER = 1, 3, 8  # seconds
+_SLOWEST_PAGE = 30  # seconds that it takes to load
 _LOOK_BACK = 256  # hits
 _BURST = 3  # pages
 _TIME, _FLAGS, _NAME, _SOURCE, _REFERRER, _LEADS_TO = (
@@ -85,6 +87,16 @@ def _comes_with_assets(hits: Array, row: int) -> bool:
 
 
 @inlined
+def _comes_while_loading(hits: Array, row: int, parent: int) -> bool:
+    for earlier in range(max(parent, row - _BURST), row):
+        loaded_at = hits[earlier, _TIME] + (hits[earlier, _FLAGS] >> flags.LOADING_SHIFT)
+        is_in_time = hits[row, _TIME] - loaded_at <= _AT_ONCE and loaded_at - hits[parent, _TIME] < _SLOWEST_PAGE
+        if hits[earlier, _FLAGS] & flags.BUILDS_A_PAGE and is_in_time:
+            return True
+    return False
+
+
+@inlined
 def _mark_polls(hits: Array, marks: Array, first: int, row: int, parent: int) -> None:
     """Of two requests by a page for itself. A reader may click for that too, but not in a steady rhythm."""
     before, gap = latest_request(hits, first, parent, hits[row, _NAME]), hits[row, _TIME] - hits[parent, _TIME]
@@ -103,6 +115,8 @@ def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> 
         marks[row] |= SOON | AUTOMATIC | (AT_ONCE if time - hits[parent, _TIME] <= _AT_ONCE else 0)
     if parent >= 0 and hits[row, _FLAGS] & hits[parent, _FLAGS] & flags.IS_OWN_REFERRER:
         _mark_polls(hits, marks, first, row, parent)
+    if parent >= 0 and _comes_while_loading(hits, row, parent):
+        marks[row] |= WHILE_LOADING
     if row > first and _comes_with_assets(hits, row):
         marks[row] |= AUTOMATIC | AT_ONCE
     together = 1

@@ -31,6 +31,7 @@ _TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO = (
 )
 _TRAITS = Hits.traits.index
 _BELIEVED = referrers.INTERNAL | referrers.TELLING | referrers.COHERENT  # a referrer that says where the visitor is
+_UNBIDDEN = referrers.AUTOMATIC | referrers.AT_A_ROUTE | referrers.WHILE_LOADING
 _LOOK_BACK = 256  # hits or views
 _STRAGGLING = 3  # seconds for which requests still name the page that has just been left
 _OUT_OF_ORDER = 60  # seconds by which a log may have a page after what it loaded
@@ -78,7 +79,7 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
     is_among_pages = kind & KNOWN_PAGE or (kind & HAS_PAGES and not mark & referrers.AUTOMATIC)
     if own_flags & flags.LOOKS_LIKE_A_CALL and not is_among_pages and mark & (referrers.TELLING | referrers.AUTOMATIC):
         return False
-    if may_prefetch and (mark & referrers.AT_ONCE or is_in_a_burst):
+    if may_prefetch and (mark & (referrers.AT_ONCE | referrers.WHILE_LOADING) or is_in_a_burst):
         return False
     # It would have loaded something by now, or the visitor went on from the page before within seconds.
     is_passed_over = kind & ANNOUNCES != 0 and (mark & referrers.STAYED != 0 or mark & referrers.BROWSER != 0)
@@ -224,7 +225,7 @@ def _count_calls(hits: Array, marks: Array, index: Array, counts: Array) -> None
         if marks[row] & referrers.IS_CALL:
             slot = row_for(index, hits[row, _NAME])
             counts[slot, REQUESTS] += 1
-            counts[slot, UNBIDDEN] += marks[row] & (referrers.AUTOMATIC | referrers.AT_A_ROUTE) != 0
+            counts[slot, UNBIDDEN] += marks[row] & _UNBIDDEN != 0
             counts[slot, BY_NAME] += hits[row, _FLAGS] & flags.LOOKS_LIKE_A_CALL != 0
             counts[slot, BY_HEADERS] += hits[row, _FLAGS] & flags.IS_EMBEDDED != 0
             lot = (hits[row, _TRAITS] >> _LOT_SHIFT & _LOT_MASK) - _LOT_MASK // 2  # small sums round less
