@@ -67,6 +67,12 @@ def test_a_crawlers_documents_go_with_its_network_and_a_readers_do_not(tmp_path)
     assert streamgen.replay(log).funnel("/list.pdf")["steps"][0]["sessions"] == 20
 
 
+def test_a_dead_link_is_no_sign_of_a_reader(tmp_path):
+    crawled = flood("rotating agents", 900)
+    dead = [own._replace(time=own.time + 9, url="/gone", status=404, referrer=SITE + own.url) for own in crawled]
+    assert replayed(write(tmp_path / "a.log", in_order(PEOPLE, crawled, dead)))["sessions"]["automated"] > 880
+
+
 def test_a_huge_flood_does_not_change_what_is_usual(tmp_path):
     late = [request._replace(time=request.time + DAY * 3 // 2) for request in flood("form spam", 200, DAY // 2)]
     result = replayed(write(tmp_path / "a.log", in_order(PEOPLE, flood("botnet", 60_000), late)))

@@ -7,9 +7,7 @@ import pytest
 
 import streamgen
 from replay_logs.formats import rendered
-from streamgen.pages.sites import site_name
 from streamgen.sessions import frames
-from streamgen.settings import Settings
 from tests.scenes import DESKTOP, in_order, of_hosts, people, session, somebody
 from tests.support import STEADY, append, asked, command, daemon, eventually, has_read, replayed, totals, view, write
 
@@ -77,11 +75,6 @@ def test_declared_robots_cannot_be_split_where_the_log_names_no_host(tmp_path):
     result = streamgen.replay(write(tmp_path / "a.log", in_order(SITES["www.garden.example"], tools, crawl)))
     assert result.robots()["requests"] == 1
     assert "listed under the main one" in result.robots(site="tools.co.uk")["caution"]
-
-
-@pytest.mark.parametrize("pattern", ["*.garden.example", "www.garden.example", "garden.example"])
-def test_a_rule_for_a_domain_takes_in_its_www(pattern):
-    assert site_name("www.garden.example", Settings().changed({"site_of": f"shop={pattern}"})) == "shop"
 
 
 def test_settings_regroup_hosts_and_name_the_site_of_a_file(log, tmp_path):

@@ -287,10 +287,11 @@ def test_a_form_that_is_sent_to_its_own_page_keeps_a_session_going(site, sent_to
     [
         ("0 /api/session /roses\n20 /api/lists/tools /tools/all\n40 /api/things/1 /tools/item-1", [["/tools/all", "/tools/item-1"]]),
         ("0 /api/session /roses\n30 /api/session /tools\n60 /api/session /roses\n90 /api/session /tools", []),
+        ("0 /api/session /roses\n30 /api/lists/tools /tools\n60 /api/session /roses\n90 /api/lists/tools /tools", []),
         ("0 /api/session /roses\n1 /api/lists/tools /tools/all", []),
         ("0 /roses/a /roses/b\n20 /api/lists/tools /tools/all", [["/roses/a"]]),
     ],
-    ids=["someone goes on", "two tabs poll", "two tabs wake", "forged referrers"],
+    ids=["someone goes on", "two tabs poll", "each its own call", "two tabs wake", "forged referrers"],
 )  # fmt: skip
 def test_an_app_that_is_open_already_needs_no_request_for_a_page(site, script, pages):
     site.read(crowd(APP) + requests(script))
@@ -316,6 +317,7 @@ def test_someone_who_goes_on_from_a_tab_that_has_polled_for_long_is_no_robot(sit
         ("0 /thanks https://checkout.stripe.com/", ("direct", None)),
         ("0 /roses https://mail.google.com/ 302\n20 /callback https://idp.uni.example/ 302\n20 /roses https://idp.uni.example/", ("email", "gmail")),
         ("0 /roses https://stripe.com/", ("referral", "stripe.com")),
+        ("0 /roses https://developer.okta.com/", ("referral", "developer.okta.com")),
     ],
 )  # fmt: skip
 def test_a_service_to_pay_or_to_log_in_at_is_no_source(site, script, origin):
@@ -325,8 +327,41 @@ def test_a_service_to_pay_or_to_log_in_at_is_no_source(site, script, origin):
 
 @pytest.mark.parametrize(("loaded_last", "is_a_click"), [("/favicon.ico -", False), ("/late.js /roses", False), ("/far-down.jpg /roses", True)])  # fmt: skip
 def test_a_link_that_is_fetched_as_a_slow_page_has_loaded_is_no_view(site, loaded_last, is_a_click):
-    site.read(requests(f"0 /roses {GOOGLE}\n1 /site.css /roses\n7 {loaded_last}\n7 /next-post /roses"))
-    assert site.pages() == [["/roses", "/next-post"][: 1 + is_a_click]]
+    script = f"0 /roses {GOOGLE}\n1 /site.css /roses\n7 {loaded_last}\n7 /roses/care /roses"
+    site.read(crowd(PLAIN + "45 /care.jpg /{topic}/care") + requests(script))
+    assert site.pages() == [["/roses", "/roses/care"][: 1 + is_a_click]]
+
+
+def test_a_click_just_after_a_late_script_leads_to_a_page_that_loads_nothing(site):
+    site.read(crowd(PLAIN) + requests(f"0 /roses {GOOGLE}\n1 /site.css /roses\n7 /late.js /roses\n8 /help /roses"))
+    assert site.pages() == [["/roses", "/help"]]
+
+
+@pytest.mark.parametrize(("between", "views"), [("", 1), ("0 /site.css /roses\n", 2)])
+def test_a_page_that_is_asked_for_twice_and_loads_once_is_one_view(site, between, views):
+    site.read(requests(f"0 /roses {GOOGLE}\n{between}1 /roses {GOOGLE}\n1 /site.css /roses"))
+    assert site.pages() == [["/roses"] * views]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [f"{time} /quiz /quiz" for time in (20, 30, 40, 55, 63, 80)],
+        [f"{10 * n} /quiz /quiz 303 POST\n{10 * n} /quiz /quiz" for n in range(2, 8)],
+    ],
+    ids=["two equal gaps", "a form each time"],
+)
+def test_a_reader_who_comes_to_the_same_page_again_and_again_is_not_polling(site, steps):
+    site.read(
+        requests("\n".join([f"0 /roses {GOOGLE}", "0 /site.css /roses", "5 /quiz /roses", *steps, "99 /end /quiz"]))
+    )
+    assert site.pages() == [["/roses", *["/quiz"] * 7, "/end"]]
+
+
+def test_a_host_that_links_to_the_home_page_twice_is_not_this_site(site):
+    twice = requests(f"0 / {GOOGLE}\n60 / https://blog.example/", "192.0.2.2")
+    site.read(crowd(PLAIN) + twice + requests("0 /roses https://blog.example/", start=LATER + 100))
+    assert site.of()[0]["source"] == "blog.example"
 
 
 def test_a_dead_end_that_loads_nothing_is_still_a_page(site):

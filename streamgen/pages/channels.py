@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from streamgen.pages.sites import split_host
-from streamgen.pages.tags import CLICK_IDS, Tag
+from streamgen.pages.tags import LINK_MARKS, Tag
 
 CHANNELS = ("direct", "search", "paid", "social", "email", "assistant", "referral")
 
@@ -56,14 +56,17 @@ _HOSTS = {
 _BY_HOST = {host: origin for origin, hosts in _HOSTS.items() for host in hosts.split()}
 _BY_NAME = _BY_BRAND | {name: channel for channel, name in _HOSTS}
 _OTHER_NAMES = {"fb": "facebook", "ig": "instagram", "twitter": "x", "openai": "chatgpt"}  # in tags
-_SEARCH_FRONT = re.compile(r"(?:(?:\w{1,2}|www\d*|images|encrypted|html|lite)\.)*|(?:.*\.)?search\.(?:.*\.)?")
+_SEARCH_FRONT = re.compile(r"(?:(?:\w{1,2}|www\d*|global|images|encrypted|html|lite)\.)*|(?:.*\.)?search\.(?:.*\.)?")
 _WEBMAIL = re.compile(r"(?:.*\.)?(?:web|e)?mail\d*\.(?:.*\.)?")
 # Where a site sends its visitors to pay or to log in.
-_DETOUR = re.compile(
+_DETOUR_SUBDOMAIN = re.compile(
+    r"(?:login|signin|accounts|appleid|auth|sso|idp|shibboleth|adfs|checkout|pay|payments?)\."
+)
+_DETOUR_HOST = re.compile(
     r"""
-      (?:login|signin|accounts|appleid|auth|sso|idp|shibboleth|adfs|checkout|billing|pay|payments?|3ds)\.[^.]+\..+
-    | (?:.+\.)?(?:paypal|klarna|adyen|mollie|sofort|hooks\.stripe)\.com
-    | .+\.(?:okta|auth0|onelogin|duosecurity|b2clogin|amazoncognito|cloudflareaccess)\.com
+      (?:paypal|mollie|sofort|hooks\.stripe|billing\.stripe|checkoutshopper[\w-]*\.adyen)\.com
+    | (?!developer|community|support|help)
+      .+\.(?:okta|auth0|onelogin|duosecurity|b2clogin|amazoncognito|cloudflareaccess)\.com
     """,
     re.VERBOSE,
 )
@@ -101,7 +104,8 @@ def _referred_by(host: str) -> Origin:
 @lru_cache(maxsize=2000)
 def is_a_detour(host: str) -> bool:
     """Whether those whom it refers were on their way through this site already."""
-    return bool(_DETOUR.fullmatch(host))
+    is_a_subdomain = _DETOUR_SUBDOMAIN.match(host) and split_host(host)[0]
+    return bool(is_a_subdomain or _DETOUR_HOST.fullmatch(host))
 
 
 def usual_name(source: str) -> str:
@@ -114,7 +118,7 @@ def origin_of(host: str, tag_name: str) -> Origin:
     if not tag_name:
         return referred
     tag = Tag.named(tag_name)
-    clicked = Origin(*CLICK_IDS.get(tag.click_id, ("", "")))
+    clicked = Origin(*LINK_MARKS.get(tag.click_id, ("", "")))
     source = usual_name(tag.source)
     named = Origin(_BY_NAME.get(source, ""), source)
     if "." in tag.source:  # as ChatGPT marks its links

@@ -17,7 +17,7 @@ SERVICE_KEYS = {
         ("feed", "flav", "wc-ajax", "rest_route", "doing_wp_cron", "_rsc", "_data", "ajax", "relatedposts"), ""
     ),
     "format": r"(?:feed|rss|atom|json)\b",
-    "eID": "[a-z]",
+    "eID": "(?:tx_|dumpFile)",
 }
 
 ASSET_FOLDER = re.compile(r"/(?:_next/(?:static|image)|_nuxt|cdn-cgi|wp-includes/(?:js|css))(?:/|$)")

@@ -27,6 +27,7 @@ _ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task"}
 _WAYS_TO_A_PRODUCT, _PRODUCTS = {"path", "cpath"}, {"product_id", "products_id"}
 _PATH_AS_QUERY = re.compile(r"(?:/\w|[a-z])[\w-]*/[\w./%-]*(?=&|$)")  # as in XenForo's /index.php?threads/roses.12/
 _SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")
+_NAMES_EVERY_PAGE = re.compile(r"[?&](?:title=[^ &]+(?:&|$)|[rq]=[\w-]+/)")  # of a MediaWiki, a Yii or a Drupal
 _NO_ROUTE = re.compile(r'[<>"{}\\]|\.\./|://')  # what scanners try
 _TAKES_PRIVATE_QUERIES = re.compile(
     r"/(?:search|find|(?:wp-)?log-?in|sign-?in|auth|reset|verify|confirm|activate|unsubscribe)(?:\.\w+)?$",
@@ -92,7 +93,7 @@ def with_route_in_path(path: str, query: str) -> tuple[str, str]:
     """Some front scripts take a path for their query. That names the same page as the path alone."""
     route = _PATH_AS_QUERY.match(query)
     takes_a_path = path.endswith(("/", "/index.php")) or (path.endswith(".php") and query.startswith("/"))
-    if not route or not takes_a_path or ".." in route[0]:
+    if not route or not takes_a_path or ".." in route[0] or _TAKES_PRIVATE_QUERIES.search(path.rstrip("/")):
         return path, query
     return path.replace("/index.php", "/") + route[0], query[route.end() + 1 :]
 
@@ -155,9 +156,10 @@ class Namer:
         if not query:
             return name
         kept, script = self._kept_query(name, query), path.rpartition("/")[2].lower()
-        if INDEX.fullmatch(script) and (on_script := self._kept_query(f"{name}/{script}", query)) != kept:
-            # The script stays in the name, or else naming that name again would drop those keys.
-            return name + kept if _TAKES_PRIVATE_QUERIES.search(name) else f"{name}/{script}{on_script}"
+        if INDEX.fullmatch(script) and not _TAKES_PRIVATE_QUERIES.search(name):
+            on_script = self._kept_query(f"{name}/{script}", query)
+            if _NAMES_EVERY_PAGE.search(on_script) and not _NAMES_EVERY_PAGE.search(kept):
+                return f"{name}/{script}{on_script}"  # without the script, naming it again would drop that key
         return name + kept
 
     def _kept_query(self, path: str, query: str) -> str:
@@ -183,7 +185,7 @@ def _routes(key: str, value: str, path: str, on_script: bool) -> bool:
     if key == "path":  # OpenCart's categories; otherwise somebody's file
         return value.replace("_", "").isdigit()
     if key == "p" and not on_script:  # a post of a WordPress in a folder; few turn to such a page of a list
-        return bool(re.fullmatch(r"[1-9]\d{1,6}", value))
+        return bool(re.fullmatch(r"/[\w-]+", path) and re.fullmatch(r"[1-9]\d{1,6}", value))
     if key == "page" and value.isdigit():  # elsewhere it only turns the pages of a list
         return on_script
     return on_script or key not in _ONLY_ON_SCRIPTS

@@ -77,7 +77,7 @@ def refuse_dropped_keys(pattern: str, settings: Settings) -> None:
     This is for a pattern that is given now. One that a state remembers must not keep that state from opening.
     """
     _, path, query = _parts(pattern)
-    if "*" in path:
+    if "*" in path or settings.rewrite:  # which can give a name any key
         return
     names = (
         Namer(settings).routed("/" + path.lstrip("/"), _STANDS_FOR_ANY.sub(value, query)) for value in _SOME_VALUES

@@ -32,7 +32,7 @@ def _domain(host: str) -> str:
 def _site_name(host: str, rules: tuple[str, ...]) -> str:
     for rule in rules:
         name, _, pattern = rule.lower().partition("=")
-        if host == name or any(fnmatchcase(spelled, pattern) for spelled in (host, f"www.{host}")):
+        if host == name or same_site(host, pattern) or fnmatchcase(host, pattern):
             return name
     return _domain(host)
 

@@ -12,6 +12,7 @@ from streamgen.settings import Settings
 REACHED = "GOAL"
 EVENT = "EVENT"  # a table's event is the action `EVENT purchase`
 METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")  # a GET is kept only where it reaches a goal without being a view
+_ANY_VIEW = ("page_view", "pageview")  # a table's own name for one, which is kept as no event
 _ACTION = re.compile(r"([A-Za-z]+) +(\S.*?)(?: +([1-5][\dxX]{2}))?")
 _NEARLY_A_STATUS = re.compile(r" (\d[\dxX*]{0,3})$")
 _REACHING_A_PAGE = re.compile(r"(?:GET|POST|PUT) (.*) [23]\d\d")
@@ -29,7 +30,7 @@ class Step(NamedTuple):
     def of(cls, text: str) -> "Step":
         action = _ACTION.fullmatch(text.strip())
         if not action or not (action[1].upper() in METHODS or action[2].startswith("/")):
-            return cls(text, text)
+            return cls(text, "*" if text in _ANY_VIEW else text)
         if action[1].upper() not in METHODS:
             raise UsageError(f"{text!r} is no action that is kept. Its method must be one of {', '.join(METHODS)}.")
         if not action[3] and (status := _NEARLY_A_STATUS.search(action[2])):

@@ -27,6 +27,7 @@ CLICK_IDS = {
 TAG_KEYS = (*CLICK_IDS, *(key for keys in NAMING_KEYS.values() for key in keys))
 # Ghost marks its newsletter's links with `ref=NAME-newsletter`. Other values of this key may be anybody's code.
 NEWSLETTER_KEY = "ref"
+LINK_MARKS = CLICK_IDS | {NEWSLETTER_KEY: ("email", "newsletter")}
 _LONGEST = 80  # characters of a value
 _LONGEST_MASKED = 8 * _LONGEST  # more than is kept, so that a secret across the cut is still known for one
 _MOST_PAIRS = 200  # of a query, that are told apart
@@ -44,9 +45,9 @@ class Tag(NamedTuple):
         given = {key.lower(): value for key, _, value in pairs if value}
         values = (next((given[key] for key in keys if key in given), "") for keys in NAMING_KEYS.values())
         source, medium, campaign = map(unquote_plus, values)
-        if not source and (link := given.get(NEWSLETTER_KEY, "")).endswith("newsletter"):
-            source, medium = unquote_plus(link), medium or "email"
-        return cls.of(source, medium, campaign, next((key for key in CLICK_IDS if key in given), ""))
+        if not given.get(NEWSLETTER_KEY, "").endswith("newsletter"):
+            given.pop(NEWSLETTER_KEY, None)
+        return cls.of(source, medium, campaign, next((key for key in LINK_MARKS if key in given), ""))
 
     @classmethod
     def of(cls, source: str, medium: str, campaign: str, click_id: str = "") -> "Tag":

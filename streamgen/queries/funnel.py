@@ -10,9 +10,11 @@ from streamgen.queries.selected import Selected
 from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.text import SHARE_DIGITS, percent, printable
 
+_VIEWS = 0  # their place before the actions
+
 
 def _progress(selected: Selected, steps: list[Step]) -> list[Array]:
-    """For each step, which sessions have come so far. Within one second, a view and an action have no order."""
+    """For each step, which sessions have come so far. Within one second, only views have an order."""
     kinds = selected.sessions.views, selected.sessions.actions
     owners = [owners_of(kind.offsets) for kind in kinds]
     reached_at, last_used = np.full(len(selected), NO_TIME), np.full((2, len(selected)), -1)
@@ -21,7 +23,8 @@ def _progress(selected: Selected, steps: list[Step]) -> list[Array]:
         times, positions = np.full((2, len(selected)), END_OF_TIME), last_used.copy()
         for kind, taken in enumerate(selected.steps_taking(step)):
             own = owners[kind][taken]
-            taken = taken[(kinds[kind].times[taken] >= reached_at[own]) & (taken > last_used[kind, own])]
+            is_unused = taken > last_used[kind, own] if kind == _VIEWS else taken != last_used[kind, own]
+            taken = taken[(kinds[kind].times[taken] >= reached_at[own]) & is_unused]
             sessions, first = np.unique(owners[kind][taken], return_index=True)
             times[kind, sessions], positions[kind, sessions] = kinds[kind].times[taken[first]], taken[first]
         earlier, everyone = times.argmin(axis=0), np.arange(len(selected))

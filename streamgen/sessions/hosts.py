@@ -36,9 +36,10 @@ def _count_hosts(offsets: Array, hits: Array, index: Array, counts: Array) -> No
         for row in range(first, offsets[trail + 1]):
             source, host = hits[row, _SOURCE], hits[row, _HOST]
             if source != 0:
-                # A search engine's bare referrer names `/` each time, so the host must be another than before.
+                # A search engine's bare referrer names `/` each time, so the host and the page must be new.
                 follows = row > first and hits[row, _REFERRER] == hits[row - 1, _NAME] != 0
-                _count(index, counts, source, row > first, follows and source != hits[row - 1, _SOURCE])
+                is_proof = follows and source != hits[row - 1, _SOURCE] and hits[row, _NAME] != hits[row - 1, _NAME]
+                _count(index, counts, source, row > first, is_proof)
             if host != 0:
                 _count(index, counts, host, True, True)
 

@@ -13,6 +13,7 @@ from streamgen.sessions.page_kinds import NO_PAGE, kind_of_request
 from streamgen.sessions.referrers import AUTOMATIC, COHERENT, INTERNAL, latest_request, page_of
 
 _TIME_TO_CLICK = 3  # seconds; tabs that wake together make their calls sooner
+_LOOK_AHEAD = 64  # hits
 _TIME, _FLAGS, _NAME, _REFERRER = (column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.referrer))
 
 
@@ -22,6 +23,15 @@ def _is_on_a_new_route(hits: Array, marks: Array, first: int, row: int) -> bool:
     has_moved = route != 0 and route_before != 0 and route != route_before and marks[row - 1] & INTERNAL != 0
     took_time = hits[row, _TIME] - hits[row - 1, _TIME] > _TIME_TO_CLICK
     return has_moved and took_time and latest_request(hits, first, row, hits[row, _NAME]) < 0
+
+
+@inlined
+def _is_polled_again(hits: Array, row: int, stop: int) -> bool:
+    """Whether this hit's route soon makes the same call again."""
+    for later in range(row + 1, min(stop, row + _LOOK_AHEAD)):
+        if hits[later, _REFERRER] == hits[row, _REFERRER] and hits[later, _NAME] == hits[row, _NAME]:
+            return True
+    return False
 
 
 @inlined
@@ -35,7 +45,8 @@ def mark_open_app(hits: Array, marks: Array, first: int, stop: int, index: Array
         if not marks[row] & INTERNAL or not (is_known_call or hits[row, _FLAGS] & flags.LOOKS_LIKE_A_CALL):
             return
         if is_known_call and proof < 0 and row > first and _is_on_a_new_route(hits, marks, first, row):
-            proof = row
+            is_another_tab = _is_polled_again(hits, row - 1, stop) and _is_polled_again(hits, row, stop)
+            proof = -1 if is_another_tab else row
     if proof >= 0:
         marks[proof] |= AUTOMATIC  # which shows that the visitor runs scripts
         for row in range(first, stop):

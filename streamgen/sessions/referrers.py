@@ -46,6 +46,9 @@ _APP = TELLING | COHERENT | BROWSER  # `/` may be the only page that a single-pa
 
 _AT_ONCE, _SOON, _HOVER = 1, 3, 8  # seconds
 _SLOWEST_PAGE = 30  # seconds that it takes to load
+_THROTTLED = 55  # seconds; a hidden tab polls once a minute, and a long trail keeps even fewer polls
+_STEADY = 4  # equal gaps
+_SPELLING = flags.SPELLINGS << flags.SPELLING_SHIFT
 _LOOK_BACK = 256  # hits
 _BURST = 3  # pages
 _TIME, _FLAGS, _NAME, _SOURCE, _REFERRER, _LEADS_TO = (
@@ -97,15 +100,40 @@ def _comes_while_loading(hits: Array, row: int, parent: int) -> bool:
 
 
 @inlined
-def _mark_polls(hits: Array, marks: Array, first: int, row: int, parent: int) -> None:
-    """Of two requests by a page for itself. A reader may click for that too, but not in a steady rhythm."""
-    before, gap = latest_request(hits, first, parent, hits[row, _NAME]), hits[row, _TIME] - hits[parent, _TIME]
-    is_steady = before >= 0 and abs(hits[parent, _TIME] - hits[before, _TIME] - gap) <= _AT_ONCE
-    if is_steady or marks[parent] & POLLS:
-        marks[row] |= POLLS
-        marks[parent] |= POLLS
-    if is_steady and hits[before, _FLAGS] & flags.IS_OWN_REFERRER:
-        marks[before] |= POLLS
+def _repeated_request(hits: Array, first: int, row: int) -> int:
+    """If a page asks for its own URL here, the request for that URL before, unless a form was sent since; else -1."""
+    if not hits[row, _FLAGS] & flags.IS_OWN_REFERRER:
+        return -1
+    earlier = latest_request(hits, first, row, hits[row, _NAME])
+    if earlier < 0 or (hits[earlier, _FLAGS] ^ hits[row, _FLAGS]) & _SPELLING:  # masked URLs share a name
+        return -1
+    for between in range(earlier + 1, row):
+        if hits[between, _FLAGS] & flags.REDIRECTS:
+            return -1
+    return earlier
+
+
+@inlined
+def _start_of_rhythm(hits: Array, first: int, row: int, gap: int) -> int:
+    """The request from which several such gaps lead up to this one, or -1."""
+    oldest = row
+    for _ in range(_STEADY):
+        earlier = _repeated_request(hits, first, oldest)
+        if earlier < 0 or abs(hits[oldest, _TIME] - hits[earlier, _TIME] - gap) > _AT_ONCE:
+            return -1
+        oldest = earlier
+    return oldest
+
+
+@inlined
+def _mark_polls(hits: Array, marks: Array, first: int, row: int, repeated: int) -> None:
+    """A reader too may click for the page that they are on, but not in a steady rhythm."""
+    gap = hits[row, _TIME] - hits[repeated, _TIME]
+    is_throttled = marks[repeated] & POLLS != 0 and gap >= _THROTTLED
+    start = row if is_throttled else _start_of_rhythm(hits, first, row, gap)
+    if start >= 0:
+        for poll in range(start, row + 1):
+            marks[poll] |= POLLS if hits[poll, _FLAGS] & flags.IS_OWN_REFERRER else 0
 
 
 @inlined
@@ -113,8 +141,9 @@ def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> 
     time, referrer, page = hits[row, _TIME], hits[row, _REFERRER], page_of(hits, row)
     if parent >= 0 and time - hits[parent, _TIME] <= _SOON:
         marks[row] |= SOON | AUTOMATIC | (AT_ONCE if time - hits[parent, _TIME] <= _AT_ONCE else 0)
-    if parent >= 0 and hits[row, _FLAGS] & hits[parent, _FLAGS] & flags.IS_OWN_REFERRER:
-        _mark_polls(hits, marks, first, row, parent)
+    repeated = _repeated_request(hits, first, row)
+    if repeated >= 0:
+        _mark_polls(hits, marks, first, row, repeated)
     if parent >= 0 and _comes_while_loading(hits, row, parent):
         marks[row] |= WHILE_LOADING
     if row > first and _comes_with_assets(hits, row):
@@ -176,7 +205,8 @@ def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
                 parent = latest_request(hits, first, row, referrer)
                 if page_of(hits, row) != 0:
                     _mark_pace(hits, marks, first, row, parent)
-                if parent >= 0 and page_of(hits, row) != referrer:
+                is_a_dead_link = own_flags & (flags.HAS_FAILED | flags.REDIRECTS) == flags.HAS_FAILED
+                if parent >= 0 and page_of(hits, row) != referrer and not is_a_dead_link:  # crawlers try those
                     _mark_parent(hits, marks, row, parent)
                     common |= COHERENT
                 is_new = row > first and hits[row - 1, _REFERRER] != referrer

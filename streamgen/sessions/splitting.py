@@ -46,10 +46,10 @@ def _arrival(hits: Array, marks: Array, first: int, entry: int, timeout: int) ->
 
 
 @inlined
-def _follows_a_break(hits: Array, found: Array, view: int, timeout: int) -> bool:
+def _follows_a_break(hits: Array, marks: Array, found: Array, view: int, timeout: int) -> bool:
     """The steps of a long form may all be sent to one page, so that nothing else shows its reader."""
     active = found[view - 1, AT]
-    if found[view, AT] - active > timeout:
+    if found[view, AT] - active > timeout and _is_from_within(hits, marks, found[view, ROW]):
         for row in range(found[view - 1, ROW], found[view, ROW]):
             if hits[row, _FLAGS] & flags.POSTS_BACK and hits[row, _TIME] - active <= timeout:
                 active = hits[row, _TIME]
@@ -102,7 +102,7 @@ def _split(
                 elif not hits[found[view, ROW], _FLAGS] & flags.IS_DOCUMENT:
                     signals |= flags.OPENS_PAGE
                 viewed, view = viewed + 1, view + 1
-                if view == stops[trail + 1] or _follows_a_break(hits, found, view, timeout):
+                if view == stops[trail + 1] or _follows_a_break(hits, marks, found, view, timeout):
                     break
             stop = found[view, ROW] if view < stops[trail + 1] else offsets[trail + 1]
             while row < stop:

@@ -34,6 +34,7 @@ _BELIEVED = referrers.INTERNAL | referrers.TELLING | referrers.COHERENT  # a ref
 _UNBIDDEN = referrers.AUTOMATIC | referrers.AT_A_ROUTE | referrers.WHILE_LOADING
 _LOOK_BACK = 256  # hits or views
 _STRAGGLING = 3  # seconds for which requests still name the page that has just been left
+_DOUBLE_CLICK = 1  # second
 _OUT_OF_ORDER = 60  # seconds by which a log may have a page after what it loaded
 _USUAL_CALLS = 250  # distinct ones in a frame
 _TO_AND_FRO = 5  # views; two tabs that poll would otherwise seem to be visited in turn without end
@@ -69,7 +70,7 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
     is_too_soon = mark & referrers.AT_ONCE or (mark & referrers.SOON and mark & referrers.BROWSER)
     if is_too_soon and hits[row, _NAME] == hits[row, _REFERRER]:
         return False  # a page that serves its own assets or data, as `/index.php?css=main` does
-    if mark & referrers.POLLS and mark & _BELIEVED == _BELIEVED:
+    if mark & referrers.POLLS and mark & referrers.BROWSER and mark & _BELIEVED == _BELIEVED:
         return False
     may_prefetch = prefetches or mark & referrers.BROWSER != 0
     is_in_a_burst = mark & referrers.IN_A_BURST != 0 and mark & referrers.TELLING != 0
@@ -79,7 +80,10 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
     is_among_pages = kind & KNOWN_PAGE or (kind & HAS_PAGES and not mark & referrers.AUTOMATIC)
     if own_flags & flags.LOOKS_LIKE_A_CALL and not is_among_pages and mark & (referrers.TELLING | referrers.AUTOMATIC):
         return False
-    if may_prefetch and (mark & (referrers.AT_ONCE | referrers.WHILE_LOADING) or is_in_a_burst):
+    if may_prefetch and (mark & referrers.AT_ONCE or is_in_a_burst):
+        return False
+    # A click may come just then too, so the page must be one that would have loaded something.
+    if mark & referrers.WHILE_LOADING and kind & ANNOUNCES and not own_flags & flags.IS_DOCUMENT:
         return False
     # It would have loaded something by now, or the visitor went on from the page before within seconds.
     is_passed_over = kind & ANNOUNCES != 0 and (mark & referrers.STAYED != 0 or mark & referrers.BROWSER != 0)
@@ -156,11 +160,17 @@ def _is_streamed(own_flags: int, mark: int, kind: int) -> bool:
 
 
 @inlined
-def _is_counted(hits: Array, row: int, found: Array, start: int, count: int) -> bool:
+def _is_counted(hits: Array, row: int, mark: int, found: Array, start: int, count: int) -> bool:
     """Whether a navigation's view has been found already."""
     page = hits[row, _NAME]
     if hits[row, _FLAGS] & flags.IS_PARTIAL:
         return _times_viewed(found, start, count, page) > 0
+    # A double click, or a proxy's retry: the first answer loaded nothing. Robots' repeats are left for their pace.
+    is_repeat = count > start and found[count - 1, ROW] == row - 1 and hits[row - 1, _NAME] == page
+    if is_repeat and mark & referrers.BROWSER and not hits[row - 1, _FLAGS] & flags.LOADS_ASSETS:
+        is_same_link = hits[row - 1, _REFERRER] == hits[row, _REFERRER]
+        if is_same_link and hits[row, _TIME] - hits[row - 1, _TIME] <= _DOUBLE_CLICK:
+            return True
     for view in range(count - 1, max(start, count - _TO_AND_FRO) - 1, -1):
         if found[view, PAGE] == page and found[view, INFERRED] and hits[row, _TIME] - found[view, AT] <= _OUT_OF_ORDER:
             return True
@@ -202,7 +212,7 @@ def _find_views(
                     continue
                 if _is_navigation(hits, row, mark, kind, prefetches):
                     shown = name
-                    if not _is_counted(hits, row, found, start, count):
+                    if not _is_counted(hits, row, mark, found, start, count):
                         count = _add(found, count, hits[row, _TIME], name, row, False)
                     elif count == start + 1 and found[start, INFERRED] and found[start, PAGE] == name:
                         found[start, ROW], found[start, INFERRED] = row, False  # the request has the source and tags

@@ -22,6 +22,7 @@ _GA4_PARAMETERS = {"referrer": "page_referrer", "title": "page_title"}
 _GA4_PARAMETERS |= {role: role for role in ("source", "medium", "campaign")}
 _LISTED, _OFFERED = 30, 6  # columns in a message
 _FEWEST_NUMBERED_PAGES, _ENOUGH_ROWS = 20, 200
+_FEW_VIEWS, _MOST_VIEWS = 0.1, 0.5  # of the rows
 _PAGE_VIEW = re.compile(r"\$?page[ _-]?view(?:ed)?", re.IGNORECASE)
 _CLOCK = re.compile(r"\s*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm])?\s*$")
 _HAS_CLOCK = re.compile(r".*(?:\d:\d\d|\d[ T-]\d\d?\.\d\d\.\d\d)|\d{10}")
@@ -149,14 +150,13 @@ class _Recognizer:
         return (self._filled(known) or known)[:1]
 
     def holding_views(self) -> list[str]:
-        """A column of events, whatever it is called, in which rows are named as page views."""
+        """A column of events, whatever it is called, in which many rows are named as page views."""
         for name in self._free:
             values = self._sample[name]
             counts = Counter(value for value in values if "view" in value.lower())  # a bare `page` is a kind of content
             views = {value: count for value, count in counts.items() if is_named_as_a_view(value)}
-            # `pageview` is nothing but an event, however few rows have it. A bare `view` may be a mode.
-            is_unmistakable = any(_PAGE_VIEW.fullmatch(value) for value in views)
-            if is_unmistakable or 2 * sum(views.values()) > len(values):
+            is_plain = any(map(_PAGE_VIEW.fullmatch, views))  # a bare `view` may be a mode, so it takes more
+            if sum(views.values()) > (_FEW_VIEWS if is_plain else _MOST_VIEWS) * len(values):
                 return [name]
         return []
 
