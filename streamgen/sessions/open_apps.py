@@ -10,7 +10,8 @@ from streamgen.compiled import inlined
 from streamgen.records import flags
 from streamgen.records.hits import Hits
 from streamgen.sessions.page_kinds import NO_PAGE, kind_of_request
-from streamgen.sessions.referrers import AUTOMATIC, COHERENT, INTERNAL, latest_request, page_of
+from streamgen.sessions.referrers import AUTOMATIC, COHERENT, INTERNAL
+from streamgen.sessions.requests import latest_request, page_of
 
 _TIME_TO_CLICK = 3  # seconds; tabs that wake together make their calls sooner
 _LOOK_AHEAD = 64  # hits

@@ -16,7 +16,8 @@ from streamgen.records import flags
 from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.sessions import referrers
 from streamgen.sessions.counts import Counts, row_for, row_of
-from streamgen.sessions.referrers import MarkedTrails, page_of
+from streamgen.sessions.referrers import MarkedTrails
+from streamgen.sessions.requests import page_of
 
 # What is counted of a URL, of a family, and under SITE of all the pages that were reached from within the site.
 # States hold these columns.

@@ -16,6 +16,8 @@ from streamgen.records import flags
 from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.trails import Trails
 from streamgen.sessions.counts import Counts, row_of
+from streamgen.sessions.polls import start_of_polls
+from streamgen.sessions.requests import LOOK_BACK, latest_request, page_of
 
 ROOT = name_id("/")
 
@@ -46,36 +48,15 @@ _APP = TELLING | COHERENT | BROWSER  # `/` may be the only page that a single-pa
 
 _AT_ONCE, _SOON, _HOVER = 1, 3, 8  # seconds
 _SLOWEST_PAGE = 30  # seconds that it takes to load
-_THROTTLED = 55  # seconds; a hidden tab polls once a minute, and a long trail keeps even fewer polls
-_STEADY = 4  # equal gaps
-_SPELLING = flags.SPELLINGS << flags.SPELLING_SHIFT
-_LOOK_BACK = 256  # hits
 _BURST = 3  # pages
-_TIME, _FLAGS, _NAME, _SOURCE, _REFERRER, _LEADS_TO = (
-    column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.source, Hits.referrer, Hits.leads_to)
+_TIME, _FLAGS, _NAME, _SOURCE, _REFERRER = (
+    column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.source, Hits.referrer)
 )
 
 
 class MarkedTrails(NamedTuple):
     trails: Trails
     marks: Array  # of each hit
-
-
-@inlined
-def page_of(hits: Array, row: int) -> int:
-    """The page that a hit asks for, or whose data it surely does; or 0."""
-    if hits[row, _FLAGS] & (flags.IS_ACTION | flags.HAS_FAILED):
-        return 0
-    is_sure = hits[row, _LEADS_TO] != 0 and not hits[row, _FLAGS] & flags.IS_GUESS
-    return int(hits[row, _LEADS_TO] if is_sure else hits[row, _NAME])
-
-
-@inlined
-def latest_request(hits: Array, first: int, row: int, page: int) -> int:
-    for earlier in range(row - 1, max(first, row - _LOOK_BACK) - 1, -1):
-        if page_of(hits, earlier) == page:
-            return earlier
-    return -1
 
 
 @inlined
@@ -100,56 +81,19 @@ def _comes_while_loading(hits: Array, row: int, parent: int) -> bool:
 
 
 @inlined
-def _repeated_request(hits: Array, first: int, row: int) -> int:
-    """If a page asks for its own URL here, the request for that URL before, unless a form was sent since; else -1."""
-    if not hits[row, _FLAGS] & flags.IS_OWN_REFERRER:
-        return -1
-    earlier = latest_request(hits, first, row, hits[row, _NAME])
-    if earlier < 0 or (hits[earlier, _FLAGS] ^ hits[row, _FLAGS]) & _SPELLING:  # masked URLs share a name
-        return -1
-    for between in range(earlier + 1, row):
-        if hits[between, _FLAGS] & flags.REDIRECTS:
-            return -1
-    return earlier
-
-
-@inlined
-def _start_of_rhythm(hits: Array, first: int, row: int, gap: int) -> int:
-    """The request from which several such gaps lead up to this one, or -1."""
-    oldest = row
-    for _ in range(_STEADY):
-        earlier = _repeated_request(hits, first, oldest)
-        if earlier < 0 or abs(hits[oldest, _TIME] - hits[earlier, _TIME] - gap) > _AT_ONCE:
-            return -1
-        oldest = earlier
-    return oldest
-
-
-@inlined
-def _mark_polls(hits: Array, marks: Array, first: int, row: int, repeated: int) -> None:
-    """A reader too may click for the page that they are on, but not in a steady rhythm."""
-    gap = hits[row, _TIME] - hits[repeated, _TIME]
-    is_throttled = marks[repeated] & POLLS != 0 and gap >= _THROTTLED
-    start = row if is_throttled else _start_of_rhythm(hits, first, row, gap)
-    if start >= 0:
-        for poll in range(start, row + 1):
-            marks[poll] |= POLLS if hits[poll, _FLAGS] & flags.IS_OWN_REFERRER else 0
-
-
-@inlined
 def _mark_pace(hits: Array, marks: Array, first: int, row: int, parent: int) -> None:
     time, referrer, page = hits[row, _TIME], hits[row, _REFERRER], page_of(hits, row)
     if parent >= 0 and time - hits[parent, _TIME] <= _SOON:
         marks[row] |= SOON | AUTOMATIC | (AT_ONCE if time - hits[parent, _TIME] <= _AT_ONCE else 0)
-    repeated = _repeated_request(hits, first, row)
-    if repeated >= 0:
-        _mark_polls(hits, marks, first, row, repeated)
+    if hits[row, _FLAGS] & flags.IS_OWN_REFERRER:
+        for poll in range(start_of_polls(hits, first, row, parent >= 0 and marks[parent] & POLLS != 0), row + 1):
+            marks[poll] |= POLLS if hits[poll, _FLAGS] & flags.IS_OWN_REFERRER else 0
     if parent >= 0 and _comes_while_loading(hits, row, parent):
         marks[row] |= WHILE_LOADING
     if row > first and _comes_with_assets(hits, row):
         marks[row] |= AUTOMATIC | AT_ONCE
     together = 1
-    for earlier in range(row - 1, max(first, row - _LOOK_BACK) - 1, -1):
+    for earlier in range(row - 1, max(first, row - LOOK_BACK) - 1, -1):
         gap, other = time - hits[earlier, _TIME], page_of(hits, earlier)
         # The page that a redirect leads to comes at once and has the same referrer, and yet it was clicked for.
         if hits[earlier, _REFERRER] == referrer and not hits[earlier, _FLAGS] & flags.REDIRECTS:

@@ -23,7 +23,8 @@ from streamgen.sessions.page_kinds import (
     kind_of,
     kind_of_request,
 )
-from streamgen.sessions.referrers import MarkedTrails, page_of
+from streamgen.sessions.referrers import MarkedTrails
+from streamgen.sessions.requests import page_of
 from streamgen.sessions.splitting import AT, FOUND_COLUMNS, INFERRED, PAGE, ROW, sessions_of
 
 _TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO = (
