@@ -403,8 +403,8 @@ def test_a_column_of_events_is_found_where_under_half_of_them_are_page_views():
     summary = replayed(pd.DataFrame(rows), goal="Signup")
     assert (summary["views"], summary["goals"][0]["conversions"]) == (20, 20)
     assert lines_sentence(summary).endswith("skipped 40 other events.")
-    steps = streamgen.replay(pd.DataFrame(rows)).funnel("pageview", "Signup", "engagement")["steps"]
-    assert [step["sessions"] for step in steps] == [20, 20, 20]  # all in one second, and so in no order
+    steps = streamgen.replay(pd.DataFrame(rows)).funnel("pageview", "Signup", "engagement", "Signup")["steps"]
+    assert [step["sessions"] for step in steps] == [20, 20, 20, 0]  # all in one second, and so in no order
 
 
 def test_one_cell_that_says_pageview_makes_no_column_of_events():

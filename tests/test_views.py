@@ -364,6 +364,11 @@ def test_a_host_that_links_to_the_home_page_twice_is_not_this_site(site):
     assert site.of()[0]["source"] == "blog.example"
 
 
+def test_a_call_that_fails_still_shows_that_the_app_was_opened(site):
+    site.read(crowd("0 / {google}\n0 /api/me / 401\n20 /api/lists/{topic} /{topic}\n45 /api/things/{n} /item-{n}"))
+    assert site.sessions[0]["pages"] == ["/", "/roses", "/item-0"]
+
+
 def test_a_dead_end_that_loads_nothing_is_still_a_page(site):
     site.read(crowd(PLAIN + "70 /{topic}/seeds /{topic}/all"))
     assert site.sessions[0]["pages"] == ["/roses", "/roses/all", "/roses/care", "/roses/seeds"]

@@ -109,9 +109,10 @@ def evaluate(logs: list[str], changes: Mapping[str, object], *, site: str = "", 
     settings = Settings().changed(changes)
     corpus = Corpus.read(logs, settings, settings.sample_size if "sample_size" in changes else LIMIT, site)
     if len(corpus.visits) < 2 * FEWEST_SESSIONS:
+        others = f" Those are of {corpus.site}; --site names another." if corpus.is_one_of_several else ""
         raise StreamgenError(
-            f"Too little data: {len(corpus.visits)} sessions on {corpus.site} are people who saw several pages, and a "
-            f"comparison takes {2 * FEWEST_SESSIONS}. `streamgen replay` says what became of the lines."
+            f"Too little data: {len(corpus.visits)} sessions are people who saw several pages, and a comparison "
+            f"takes {2 * FEWEST_SESSIONS}.{others} `streamgen replay` says what became of the lines."
         )
     settings = settings.at_home(corpus.host)
     bench, runs = _Bench(corpus, settings), []

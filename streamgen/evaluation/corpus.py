@@ -44,6 +44,7 @@ class Corpus(NamedTuple):
     seen: int
     site: str
     host: str  # whose pages are named by their bare paths
+    is_one_of_several: bool
 
     @classmethod
     def read(cls, logs: list[str], settings: Settings, limit: int, site: str = "") -> "Corpus":
@@ -63,7 +64,7 @@ class Corpus(NamedTuple):
         visits, settings = sample.visits(), local_settings(settings, sample.host)
         # Each method's own default for min_time comes later, so that all are scored on the same sessions.
         taught = training_sessions(visits, np.ones(len(visits)), settings.changed({"method": "covisit"}))[0]
-        return cls(taught, sample.kept.seen, site, settings.home)
+        return cls(taught, sample.kept.seen, site, settings.home, len(samples) > 1)
 
     def stratified(self, size: int, frame: float, rng: np.random.Generator) -> Array:
         """Rows drawn from each frame in proportion to its sessions."""

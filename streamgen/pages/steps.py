@@ -12,7 +12,7 @@ from streamgen.settings import Settings
 REACHED = "GOAL"
 EVENT = "EVENT"  # a table's event is the action `EVENT purchase`
 METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")  # a GET is kept only where it reaches a goal without being a view
-_ANY_VIEW = ("page_view", "pageview")  # a table's own name for one, which is kept as no event
+_ANY_VIEW = ("page_view", "pageview", "$pageview")  # a table's own name for one, which is kept as no event
 _ACTION = re.compile(r"([A-Za-z]+) +(\S.*?)(?: +([1-5][\dxX]{2}))?")
 _NEARLY_A_STATUS = re.compile(r" (\d[\dxX*]{0,3})$")
 _REACHING_A_PAGE = re.compile(r"(?:GET|POST|PUT) (.*) [23]\d\d")
@@ -56,6 +56,8 @@ class Step(NamedTuple):
     def takes_action(self, action: str, matches: Matcher) -> bool:
         """`matches` says whether a page's name matches the pattern."""
         method, _, rest = action.partition(" ")
+        if self.text in _ANY_VIEW:
+            return False
         if "/" in method:  # a call, such as a form's confirmation in a frame, is kept under its own name
             return self.takes_views and bool(matches(action))
         if method in (REACHED, EVENT):

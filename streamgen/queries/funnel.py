@@ -10,25 +10,25 @@ from streamgen.queries.selected import Selected
 from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.text import SHARE_DIGITS, percent, printable
 
-_VIEWS = 0  # their place before the actions
-
 
 def _progress(selected: Selected, steps: list[Step]) -> list[Array]:
     """For each step, which sessions have come so far. Within one second, only views have an order."""
     kinds = selected.sessions.views, selected.sessions.actions
     owners = [owners_of(kind.offsets) for kind in kinds]
-    reached_at, last_used = np.full(len(selected), NO_TIME), np.full((2, len(selected)), -1)
+    reached_at, last_view = np.full(len(selected), NO_TIME), np.full(len(selected), -1)
+    is_action_used = np.zeros(len(owners[1]), np.bool_)
     progress = []
     for step in steps:
-        times, positions = np.full((2, len(selected)), END_OF_TIME), last_used.copy()
-        for kind, taken in enumerate(selected.steps_taking(step)):
-            own = owners[kind][taken]
-            is_unused = taken > last_used[kind, own] if kind == _VIEWS else taken != last_used[kind, own]
-            taken = taken[(kinds[kind].times[taken] >= reached_at[own]) & is_unused]
+        viewed, done = selected.steps_taking(step)
+        unused = viewed[viewed > last_view[owners[0][viewed]]], done[~is_action_used[done]]
+        times, positions = np.full((2, len(selected)), END_OF_TIME), np.full((2, len(selected)), -1)
+        for kind, taken in enumerate(unused):
+            taken = taken[kinds[kind].times[taken] >= reached_at[owners[kind][taken]]]
             sessions, first = np.unique(owners[kind][taken], return_index=True)
             times[kind, sessions], positions[kind, sessions] = kinds[kind].times[taken[first]], taken[first]
-        earlier, everyone = times.argmin(axis=0), np.arange(len(selected))
-        reached_at, last_used[earlier, everyone] = times[earlier, everyone], positions[earlier, everyone]
+        reached_at, by_action = times.min(axis=0), times[1] < times[0]
+        last_view = np.where(by_action, last_view, positions[0])
+        is_action_used[positions[1, by_action]] = True
         progress.append(reached_at != END_OF_TIME)
     return progress
 

@@ -3,6 +3,7 @@
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import assume, unsigned
+from streamgen.records.flags import IS_OWN_REFERRER
 from streamgen.records.hits import HIT_WIDTH, Hits
 from streamgen.records.trails import Trails
 from streamgen.sessions.counts import Counts, row_for
@@ -15,7 +16,9 @@ COLUMNS = 3
 _USUAL_HOSTS = 250  # in a frame
 _LEAST_PROVEN = 0.1  # of a host's requests
 _LEAST_OF_THE_LATER = 0.1  # of all hosts' later requests
-_NAME, _SOURCE, _HOST, _REFERRER = (column.index for column in (Hits.name, Hits.source, Hits.host, Hits.referrer))
+_FLAGS, _NAME, _SOURCE, _HOST, _REFERRER = (
+    column.index for column in (Hits.flags, Hits.name, Hits.source, Hits.host, Hits.referrer)
+)
 
 
 @inlined
@@ -36,9 +39,9 @@ def _count_hosts(offsets: Array, hits: Array, index: Array, counts: Array) -> No
         for row in range(first, offsets[trail + 1]):
             source, host = hits[row, _SOURCE], hits[row, _HOST]
             if source != 0:
-                # A search engine's bare referrer names `/` each time, so the host and the page must be new.
+                # A search engine's bare referrer names `/` each time, so the host and the URL must be new.
                 follows = row > first and hits[row, _REFERRER] == hits[row - 1, _NAME] != 0
-                is_proof = follows and source != hits[row - 1, _SOURCE] and hits[row, _NAME] != hits[row - 1, _NAME]
+                is_proof = follows and source != hits[row - 1, _SOURCE] and not hits[row, _FLAGS] & IS_OWN_REFERRER
                 _count(index, counts, source, row > first, is_proof)
             if host != 0:
                 _count(index, counts, host, True, True)

@@ -44,7 +44,6 @@ _FEW, _MANY = 4.5, 30  # requests that it takes where there is other evidence, a
 _RARELY = 0.03
 _USUALLY, _NEARLY_ALWAYS = 0.5, 0.85
 _PREFETCHING = 0.04  # of a site's requests for pages look like links fetched on hover or in bursts
-_FETCHED_AHEAD = referrers.FOLLOWED | referrers.IN_A_BURST | referrers.WHILE_LOADING
 _USUAL_URLS = 8000  # at most, in a frame
 _FAMILY_BITS = 32
 _FLAGS, _NAME, _REFERRER, _LEADS_TO, _FAMILIES = (
@@ -72,7 +71,7 @@ def _columns_for(mark: int, own_flags: int, is_shown: bool) -> int:
         | (mark & referrers.STAYED != 0) << STAYED
         | ((not is_internal) & (is_shown | (own_flags & flags.HAS_REFERRER != 0))) << ENTERED
         | (own_flags & flags.LOOKS_LIKE_A_CALL != 0) << CALLS
-        | (is_passed_over & (mark & _FETCHED_AHEAD != 0)) << HOVERED
+        | (is_passed_over & (mark & (referrers.FOLLOWED | referrers.IN_A_BURST) != 0)) << HOVERED
         | (own_flags & flags.IS_DOCUMENT != 0) << DOCUMENTS
     )
 

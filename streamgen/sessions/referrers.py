@@ -123,6 +123,13 @@ def _comes_alone(hits: Array, first: int, row: int, stop: int) -> bool:
 
 
 @inlined
+def _is_a_dead_link(hits: Array, row: int, parent: int) -> bool:
+    """Crawlers try those, so one shows no reader. A call that fails still shows that its page was open."""
+    kind = hits[row, _FLAGS] & (flags.HAS_FAILED | flags.REDIRECTS | flags.LOOKS_LIKE_A_CALL)
+    return bool(kind == flags.HAS_FAILED and hits[row, _TIME] - hits[parent, _TIME] > _SOON)
+
+
+@inlined
 def _mark_parent(hits: Array, marks: Array, row: int, parent: int) -> None:
     """`parent` asked for the page that is this hit's referrer."""
     is_click = page_of(hits, row) != 0 and not marks[row] & AT_ONCE
@@ -149,8 +156,7 @@ def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
                 parent = latest_request(hits, first, row, referrer)
                 if page_of(hits, row) != 0:
                     _mark_pace(hits, marks, first, row, parent)
-                is_a_dead_link = own_flags & (flags.HAS_FAILED | flags.REDIRECTS) == flags.HAS_FAILED
-                if parent >= 0 and page_of(hits, row) != referrer and not is_a_dead_link:  # crawlers try those
+                if parent >= 0 and page_of(hits, row) != referrer and not _is_a_dead_link(hits, row, parent):
                     _mark_parent(hits, marks, row, parent)
                     common |= COHERENT
                 is_new = row > first and hits[row - 1, _REFERRER] != referrer

@@ -71,7 +71,7 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
     is_too_soon = mark & referrers.AT_ONCE or (mark & referrers.SOON and mark & referrers.BROWSER)
     if is_too_soon and hits[row, _NAME] == hits[row, _REFERRER]:
         return False  # a page that serves its own assets or data, as `/index.php?css=main` does
-    if mark & referrers.POLLS and mark & referrers.BROWSER and mark & _BELIEVED == _BELIEVED:
+    if mark & referrers.POLLS and mark & _BELIEVED == _BELIEVED:
         return False
     may_prefetch = prefetches or mark & referrers.BROWSER != 0
     is_in_a_burst = mark & referrers.IN_A_BURST != 0 and mark & referrers.TELLING != 0
@@ -168,7 +168,8 @@ def _is_counted(hits: Array, row: int, mark: int, found: Array, start: int, coun
         return _times_viewed(found, start, count, page) > 0
     # A double click, or a proxy's retry: the first answer loaded nothing. Robots' repeats are left for their pace.
     is_repeat = count > start and found[count - 1, ROW] == row - 1 and hits[row - 1, _NAME] == page
-    if is_repeat and mark & referrers.BROWSER and not hits[row - 1, _FLAGS] & flags.LOADS_ASSETS:
+    is_an_entry = mark & (referrers.BROWSER | referrers.INTERNAL) == referrers.BROWSER  # tabs may differ in a query
+    if is_repeat and is_an_entry and not hits[row - 1, _FLAGS] & flags.LOADS_ASSETS:
         is_same_link = hits[row - 1, _REFERRER] == hits[row, _REFERRER]
         if is_same_link and hits[row, _TIME] - hits[row - 1, _TIME] <= _DOUBLE_CLICK:
             return True
