@@ -10,7 +10,6 @@ from streamgen.model.estimation import training_sessions
 from streamgen.model.visits import Visits
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, shown_site
 from streamgen.queries.answers import site_called
-from streamgen.records.flags import AUTOMATED
 from streamgen.records.names import NameLookup
 from streamgen.records.sessions import Sessions
 from streamgen.run.assign import sessions_in
@@ -29,8 +28,9 @@ class _SiteSample:
     names: dict[int, str] = field(default_factory=dict)  # of the pages in it
 
     def add(self, sessions: Sessions, names: NameLookup, limit: int) -> None:
-        self.people += int(np.count_nonzero(~sessions.having(AUTOMATED)))
-        self.kept = Reservoir.merged([self.kept, FrameSummary.of(0, sessions, limit).teaching], limit)
+        summary = FrameSummary.of(0, sessions, limit)
+        self.people += summary.teaching.seen + summary.single.seen
+        self.kept = Reservoir.merged([self.kept, summary.teaching], limit)
         pages, local = np.unique(self.kept.sessions.views.names).tolist(), local_names(names, self.host)
         self.names = {page: self.names.get(page) or local([page])[0] for page in pages}
 

@@ -44,7 +44,7 @@ SERVICE = re.compile(
     re.VERBOSE,
 )
 SERVICE_EXTENSIONS = frozenset(("xml", "rss", "atom", "rdf", "json", "geojson", "topojson", "ics"))
-SERVICE_QUERY = re.compile("|".join(f"(?:^|&){key}={value}" for key, value in SERVICE_KEYS.items()))
+SERVICE_QUERY = re.compile(f"(?:^|&)(?:{'|'.join(map('='.join, SERVICE_KEYS.items()))})")
 _DOCUMENT_TYPES = (
     "pdf txt md doc docx odt rtf xls xlsx ods csv ppt pptx odp epub ps log patch diff c h cpp py rb sh conf gpx kml"
 )

@@ -91,9 +91,10 @@ def tidy_path(path: str) -> str:
 
 def with_route_in_path(path: str, query: str) -> tuple[str, str]:
     """Some front scripts take a path for their query. That names the same page as the path alone."""
-    route = _PATH_AS_QUERY.match(query)
+    if not (route := _PATH_AS_QUERY.match(query)):
+        return path, query
     takes_a_path = path.endswith(("/", "/index.php")) or (path.endswith(".php") and query.startswith("/"))
-    if not route or not takes_a_path or ".." in route[0] or _TAKES_PRIVATE_QUERIES.search(path.rstrip("/")):
+    if not takes_a_path or ".." in route[0] or _TAKES_PRIVATE_QUERIES.search(path.rstrip("/")):
         return path, query
     return path.replace("/index.php", "/") + route[0], query[route.end() + 1 :]
 

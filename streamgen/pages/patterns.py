@@ -77,11 +77,10 @@ def refuse_dropped_keys(pattern: str, settings: Settings) -> None:
     This is for a pattern that is given now. One that a state remembers must not keep that state from opening.
     """
     _, path, query = _parts(pattern)
-    if "*" in path or settings.rewrite:  # which can give a name any key
+    if not query or "*" in path or settings.rewrite:  # a rewrite can give a name any key
         return
-    names = (
-        Namer(settings).routed("/" + path.lstrip("/"), _STANDS_FOR_ANY.sub(value, query)) for value in _SOME_VALUES
-    )
+    namer = Namer(settings)
+    names = (namer.routed("/" + path.lstrip("/"), _STANDS_FOR_ANY.sub(value, query)) for value in _SOME_VALUES)
     kept = {key for name in names for key in _pairs_in(name.partition("?")[2])}
     if dropped := [key for key in _pairs_in(query) if key not in kept]:
         raise _never_matches(pattern, dropped[0])
@@ -110,7 +109,8 @@ def _with_all_below(page: str, written: str) -> list[str]:
     forms = [page]
     if page != "/":
         names_an_index = page.count("/") < written.strip("/").count("/") + 1 and not written.startswith("*")
-        forms += [page + "?*", f"{page}/{written.rpartition('/')[2].lower()}?*" if names_an_index else page + "/*"]
+        script = written.rpartition("/")[2].lower()
+        forms += [page + "?*", f"{page}/{script}?*" if names_an_index else page + "/*"]
     if page.endswith("/*") and page != "/*":
         forms.append(page[:-2])  # the folder's own page has lost its slash
     return forms

@@ -51,6 +51,8 @@ def _network(text: Array, start: int, end: int) -> int:
 def _is_disbelieved(text: Array, spans: Array, row: int, networks: Array) -> bool:
     """Whether the line's client says that it forwards for a visitor, and was not believed."""
     start, stop = int(spans[row, FORWARDED, 0]), int(spans[row, FORWARDED, 1])
+    if stop <= start:
+        return False
     client = _network(text, int(spans[row, CLIENT, 0]), int(spans[row, CLIENT, 1]))
     first_hop = NO_ADDRESS
     while stop > start:

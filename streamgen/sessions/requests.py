@@ -5,7 +5,7 @@ from streamgen.compiled import inlined
 from streamgen.records import flags
 from streamgen.records.hits import Hits
 
-LOOK_BACK = 256  # hits
+LOOK_BACK = 256  # hits or views
 _FLAGS, _NAME, _LEADS_TO = (column.index for column in (Hits.flags, Hits.name, Hits.leads_to))
 
 

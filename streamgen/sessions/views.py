@@ -24,7 +24,7 @@ from streamgen.sessions.page_kinds import (
     kind_of_request,
 )
 from streamgen.sessions.referrers import MarkedTrails
-from streamgen.sessions.requests import page_of
+from streamgen.sessions.requests import LOOK_BACK, page_of
 from streamgen.sessions.splitting import AT, FOUND_COLUMNS, INFERRED, PAGE, ROW, sessions_of
 
 _TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO = (
@@ -33,7 +33,6 @@ _TIME, _FLAGS, _NAME, _REFERRER, _LEADS_TO = (
 _TRAITS = Hits.traits.index
 _BELIEVED = referrers.INTERNAL | referrers.TELLING | referrers.COHERENT  # a referrer that says where the visitor is
 _UNBIDDEN = referrers.AUTOMATIC | referrers.AT_A_ROUTE | referrers.WHILE_LOADING
-_LOOK_BACK = 256  # hits or views
 _STRAGGLING = 3  # seconds for which requests still name the page that has just been left
 _DOUBLE_CLICK = 1  # second
 _OUT_OF_ORDER = 60  # seconds by which a log may have a page after what it loaded
@@ -109,7 +108,7 @@ def _is_last_view(hits: Array, row: int, mark: int, kind: int, trusts_data: bool
 @inlined
 def _times_viewed(found: Array, start: int, count: int, page: int) -> int:
     times = 0
-    for view in range(max(start, count - _LOOK_BACK), count):
+    for view in range(max(start, count - LOOK_BACK), count):
         times += found[view, PAGE] == page
     return times
 
@@ -130,7 +129,7 @@ def _named_view_time(hits: Array, marks: Array, first: int, row: int, found: Arr
         is_return = found[count - 1, INFERRED] != 0 and time - found[count - 1, AT] > _STRAGGLING
         if not is_return or _times_viewed(found, max(start, count - _TO_AND_FRO), count, page) > 1:
             return -1
-    for earlier in range(row - 1, max(first, row - _LOOK_BACK) - 1, -1):
+    for earlier in range(row - 1, max(first, row - LOOK_BACK) - 1, -1):
         if page_of(hits, earlier) == page or hits[earlier, _LEADS_TO] == page:
             mark = marks[earlier]
             is_frame = hits[earlier, _NAME] == page and mark & referrers.AT_ONCE and not mark & referrers.SHOWN
@@ -161,18 +160,22 @@ def _is_streamed(own_flags: int, mark: int, kind: int) -> bool:
 
 
 @inlined
+def _is_a_double_click(hits: Array, row: int, mark: int) -> bool:
+    """Or a proxy's retry: the hit before asked the same, and loaded nothing. A robot's repeats show its pace."""
+    is_an_entry = mark & (referrers.BROWSER | referrers.INTERNAL) == referrers.BROWSER  # tabs may differ in a query
+    is_same_link = hits[row - 1, _NAME] == hits[row, _NAME] and hits[row - 1, _REFERRER] == hits[row, _REFERRER]
+    is_at_once = hits[row, _TIME] - hits[row - 1, _TIME] <= _DOUBLE_CLICK
+    return is_an_entry and is_same_link and is_at_once and not hits[row - 1, _FLAGS] & flags.LOADS_ASSETS
+
+
+@inlined
 def _is_counted(hits: Array, row: int, mark: int, found: Array, start: int, count: int) -> bool:
     """Whether a navigation's view has been found already."""
     page = hits[row, _NAME]
     if hits[row, _FLAGS] & flags.IS_PARTIAL:
         return _times_viewed(found, start, count, page) > 0
-    # A double click, or a proxy's retry: the first answer loaded nothing. Robots' repeats are left for their pace.
-    is_repeat = count > start and found[count - 1, ROW] == row - 1 and hits[row - 1, _NAME] == page
-    is_an_entry = mark & (referrers.BROWSER | referrers.INTERNAL) == referrers.BROWSER  # tabs may differ in a query
-    if is_repeat and is_an_entry and not hits[row - 1, _FLAGS] & flags.LOADS_ASSETS:
-        is_same_link = hits[row - 1, _REFERRER] == hits[row, _REFERRER]
-        if is_same_link and hits[row, _TIME] - hits[row - 1, _TIME] <= _DOUBLE_CLICK:
-            return True
+    if count > start and found[count - 1, ROW] == row - 1 and _is_a_double_click(hits, row, mark):
+        return True
     for view in range(count - 1, max(start, count - _TO_AND_FRO) - 1, -1):
         if found[view, PAGE] == page and found[view, INFERRED] and hits[row, _TIME] - found[view, AT] <= _OUT_OF_ORDER:
             return True

@@ -150,7 +150,9 @@ class Meanings:
         """`tags` are a source, a medium and a campaign, and then the same of the visitor's first session."""
         url = referrer if "/" in referrer else f"http://{referrer}"
         host = "" if _NOTHING.fullmatch(referrer) else split_target(url)[0]
-        source = "" if self._is_own(host) or is_a_detour(source_name(host)) else source_name(host)
+        source = source_name(host)
+        if self._is_own(host) or is_a_detour(source):
+            source = ""
         own = self._tag(*tags[:3])
         tag = own if own or source else self._tag(*tags[3:])
         is_withheld = any(text.lower() in _WITHHELD for text in tags)
