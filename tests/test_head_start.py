@@ -7,10 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import streamgen
 from streamgen.parsing.judgements import CAPACITY
+from streamgen.run.lending import SharedRoom
 from tests.support import ROOT, STREAMGEN, asked, command, eventually, view, write
 
 _SENDS_ARRAYS = """
@@ -20,7 +22,7 @@ from streamgen.run import forking
 
 rng = random.Random(3)
 sizes = [rng.choice([0, 1, 100, 400]) for _ in range(1000)]
-sizes += [rng.choice([0, 1, 100, 600, 1200, 5000]) for _ in range(2000)]  # the last is larger than the ring
+sizes += [rng.choice([0, 1, 100, 6000, 20_000, 50_000, 150_000]) for _ in range(300)]  # the last outgrows the room
 
 def work(send):
     for number, size in enumerate(sizes):
@@ -29,7 +31,7 @@ def work(send):
 
 received = []
 try:
-    for message in forking.forked(work, 10_000):
+    for message in forking.forked(work, 1_000_000):
         received.append(message)
 except KeyError as error:
     assert "in work" in error.__notes__[0]
@@ -45,6 +47,18 @@ def test_messages_of_any_size_arrive_whole_and_in_order_and_then_the_error():
     assert done.stdout == "whole\n", done.stderr
 
 
+def test_a_large_part_is_used_where_it_lies_and_keeps_its_place_until_it_is_let_go():
+    room, size = SharedRoom(1_000_000), 300_000
+    first = room.written([memoryview(b"a" * size)])
+    kept = np.frombuffer(room.read(first)[0], np.uint8)[10:20]
+    for letter in b"bcdefg":  # more than there is room for, were they all kept
+        places = room.written([memoryview(bytes([letter]) * size)])
+        assert places != first and room.read(places)[0] == bytes([letter]) * size
+    assert kept.tobytes() == b"a" * 10
+    del kept
+    assert room.written([memoryview(b"h" * size)]) == first
+
+
 _COUNTS_UNREAD = """
 import os
 from streamgen.run.forking import forked
@@ -57,7 +71,7 @@ def work(send):
     os.read(read, 1)
     send([*unread, send(3)])
 
-messages = forked(work, 10_000)
+messages = forked(work, 1_000_000)
 os.read(sent, 1)
 next(messages), next(messages)
 os.write(tell_read, b".")

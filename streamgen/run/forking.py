@@ -1,17 +1,16 @@
 """Runs a function in a forked process, which sends what it makes to this one. Large arrays go through shared memory."""
 
-import mmap
 import os
 import pickle
 import select
 import socket
 import threading
 import traceback
-from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import suppress
 
 from streamgen.errors import StreamgenError
+from streamgen.run.lending import SharedRoom
 
 Send = Callable[[object], int]  # returns how many earlier messages are still unread
 
@@ -19,7 +18,8 @@ Send = Callable[[object], int]  # returns how many earlier messages are still un
 def forked(work: Callable[[Send], None], room: int) -> Generator[object, None, None]:
     """The messages of the work, which begins at once. An error in it is raised here, and `close` ends it.
 
-    It waits whenever `room` bytes are unread. Call this only in a process whose other threads are this module's.
+    It waits while unread messages fill the `room`, in bytes.
+    Call this only in a process whose other threads are this module's.
     """
     messages = _received(work, room)
     next(messages)
@@ -28,22 +28,22 @@ def forked(work: Callable[[Send], None], room: int) -> Generator[object, None, N
 
 def _received(work: Callable[[Send], None], room: int) -> Generator[object, None, None]:
     """First gives None, when the work has begun."""
-    ring, receipts = memoryview(mmap.mmap(-1, room)), os.eventfd(0, os.EFD_SEMAPHORE)
+    shared, receipts = SharedRoom(room), os.eventfd(0, os.EFD_SEMAPHORE)
     channel, childs_end = socket.socketpair()
     if not (child := os.fork()):
         try:
             channel.close()
-            _Sender(childs_end, ring, receipts).run(work)
+            _Sender(childs_end, shared, receipts).run(work)
         finally:
             os._exit(0)  # the rest of the program is the parent's to run
     childs_end.close()
     threading.Thread(target=_see_out, args=(child,), daemon=True).start()
     try:
-        with ring, channel, channel.makefile("rb") as stream:
+        with channel, channel.makefile("rb") as stream:
             yield None
             while True:
                 parts = pickle.load(stream)
-                pickled, *arrays = (bytearray(ring[part] if isinstance(part, slice) else part) for part in parts)
+                pickled, *arrays = shared.read(parts) if isinstance(parts[0], slice) else parts
                 os.eventfd_write(receipts, 1)
                 if (message := pickle.loads(pickled, buffers=arrays)) is None:
                     return
@@ -62,15 +62,14 @@ def _see_out(child: int) -> None:
 
 
 class _Sender:
-    """The child's side. Positions count on past the ring's end, so that a later one is always greater."""
+    """The child's side."""
 
-    def __init__(self, channel: socket.socket, ring: memoryview, receipts: int) -> None:
-        self._channel, self._ring = channel, ring
+    def __init__(self, channel: socket.socket, room: SharedRoom, receipts: int) -> None:
+        self._channel, self._room = channel, room
         self._receipts = receipts  # a semaphore, which the parent raises for each message that it has read
         self._ready = select.poll()
         self._ready.register(receipts, select.POLLIN)
-        self._end = 0  # of the last message
-        self._unread: deque[int] = deque()  # where each message starts whose receipt has not been taken
+        self._unread = 0  # messages whose receipt has not been taken
 
     def run(self, work: Callable[[Send], None]) -> None:
         threading.Thread(target=self._end_with_parent, daemon=True).start()
@@ -89,36 +88,20 @@ class _Sender:
     def _send(self, message: object) -> int:
         while self._unread and self._ready.poll(0):
             self._take_receipt()
-        unread = len(self._unread)
+        unread = self._unread
         self._channel.sendall(pickle.dumps(self._placed(message)))
+        self._unread += 1
         return unread
 
-    def _placed(self, message: object) -> list[slice] | list[bytes]:
-        """Where its parts are in the ring or, if it is too large for that, the parts themselves."""
+    def _placed(self, message: object) -> list[slice] | list[bytearray]:
+        """Where its parts are in the shared room or, if waiting makes no room for them, the parts themselves."""
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
         parts = [memoryview(pickled), *(array.raw() for array in arrays)]
-        size = sum(map(len, parts))
-        if size > len(self._ring):
-            self._make_room(0)
-            return list(map(bytes, parts))
-        start, places = self._make_room(size), []
-        for part in parts:
-            places.append(slice(start, start := start + len(part)))
-            self._ring[places[-1]] = part
-        return places
-
-    def _make_room(self, size: int) -> int:
-        """Waits until so many bytes in a row are free, and returns their place in the ring."""
-        room = len(self._ring)
-        left = room - self._end % room
-        start = self._end if size <= left else self._end + left
-        self._end = start + size
-        while self._unread and self._end - self._unread[0] > room:
+        while not (places := self._room.written(parts)) and self._unread:
             self._take_receipt()
-        self._unread.append(start)
-        return start % room
+        return [bytearray(part) for part in parts] if places is None else places
 
     def _take_receipt(self) -> None:
         os.eventfd_read(self._receipts)
-        self._unread.popleft()
+        self._unread -= 1

@@ -24,7 +24,7 @@ from streamgen.sources.identity import Marks
 
 # Bytes of hits that may wait. A short replay is quicker with few: that is less memory to touch, and the reader soon
 # leaves its core to the first fit. A long one is quicker if the reader never waits.
-_LEAST_ROOM, _MOST_ROOM = 10 << 20, 64 << 20
+_LEAST_ROOM, _MOST_ROOM = 16 << 20, 64 << 20
 _TEXT_FOR_A_BYTE_OF_ROOM = 50
 
 
