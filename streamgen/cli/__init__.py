@@ -1,6 +1,5 @@
 """The `streamgen` command. Each command imports what it needs when it runs, so that queries start fast."""
 
-import gc
 import io
 import logging
 import os
@@ -9,7 +8,7 @@ from importlib import import_module
 
 import click
 
-from streamgen.cli.tuning import tune_process
+from streamgen.cli.tuning import QuickExit, tune_process
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.text import printable
 
@@ -59,6 +58,7 @@ def _prepare_streams() -> None:
 
 def main() -> None:
     tune_process()
+    quick_exit = QuickExit()
     _prepare_streams()
     logger = logging.getLogger("streamgen")
     logger.addHandler(logging.StreamHandler())
@@ -80,4 +80,4 @@ def main() -> None:
     except (StreamgenError, OSError) as error:
         print("Error:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
-    gc.freeze()  # the collection at exit would walk all of numba
+    quick_exit.has_succeeded = True

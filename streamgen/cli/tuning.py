@@ -1,5 +1,6 @@
 """Settings of the whole process, for speed. Only the command makes them: a library leaves its host's process alone."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -21,6 +22,22 @@ def tune_process() -> None:
     with suppress(ValueError, OSError):
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+
+
+class QuickExit:
+    """Ends a command that has succeeded without taking every module apart, which is slow with numba among them.
+
+    Make it first. Threads are still waited for, and the libraries that are loaded later still clean up.
+    """
+
+    def __init__(self) -> None:
+        self.has_succeeded = False
+        atexit.register(self._exit)
+
+    def _exit(self) -> None:
+        if self.has_succeeded:
+            sys.stderr.flush()
+            os._exit(0)
 
 
 def tune_for_reading() -> None:
