@@ -17,10 +17,10 @@ from streamgen.report.page import page
 from streamgen.run import assign as assigning
 from streamgen.run import replay as replaying
 from streamgen.run.inputs import Given, Inputs, paths_in
-from streamgen.run.logs import Progress
 from streamgen.run.run import Run
 from streamgen.settings import Settings
 from streamgen.sources.outputs import refuse_to_overwrite
+from streamgen.sources.progress import Progress
 
 Encoded = TypeVar("Encoded")
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 
 import numpy as np
@@ -167,9 +167,9 @@ def labels_for(sample: LabelledSample, titles: Mapping[str, str]) -> list[str]:
     if not sample.size or not sample.shares.any():
         return [_NOTHING] * sample.size
     titler, labels, taken = _Titler(sample, titles), [""] * sample.size, set[Phrase]()
-    by_paths = _Titler(sample, {}) if titles else None
+    by_paths = cache(partial(_Titler, sample, {}))  # seldom needed
     for profile in np.argsort(-sample.shares, kind="stable").tolist():
-        folder = _in_place_of_titles(titler, by_paths, profile) if by_paths else ()
+        folder = _in_place_of_titles(titler, by_paths, profile) if titles else ()
         options = chain(folder, _in_words(titler, sample, profile), paths := _as_paths(sample, profile))
         label = next((text for text in options if _opening(text) not in taken), "")
         label = label or next((path for path in paths if path and path not in labels), "")
@@ -178,10 +178,10 @@ def labels_for(sample: LabelledSample, titles: Mapping[str, str]) -> list[str]:
     return labels
 
 
-def _in_place_of_titles(by_titles: _Titler, by_paths: _Titler, profile: int) -> Iterator[str]:
+def _in_place_of_titles(by_titles: _Titler, by_paths: Callable[[], _Titler], profile: int) -> Iterator[str]:
     """A folder, where the titles have too little in common. Paths are only the second choice, as many hold codes."""
     if all(support < _COVERS_ENOUGH for _, _, support in islice(by_titles.phrases(profile), 1)):
-        for phrase, _, support in islice(by_paths.phrases(profile), 1):
+        for phrase, _, support in islice(by_paths().phrases(profile), 1):
             if support >= _COVERS_ENOUGH and not any(map(str.isdigit, label := " ".join(phrase))):
                 yield _shortened(label)
 

@@ -18,13 +18,13 @@ from streamgen.queries.rows import Labeller
 from streamgen.records.names import NameLookup, Names
 from streamgen.records.sessions import Sessions
 from streamgen.run.inputs import Inputs
-from streamgen.run.logs import Progress
 from streamgen.run.saved import ready_parts
 from streamgen.sessions.frames import Framer
 from streamgen.sessions.habits import Habits
 from streamgen.sessions.stream import SessionStream, Swept
 from streamgen.settings import Settings, flag
 from streamgen.site.hosting import main_host
+from streamgen.sources.progress import Progress
 from streamgen.state.saved import SavedState
 
 

@@ -16,11 +16,12 @@ from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
 from streamgen.records.names import newest_names
 from streamgen.run.forking import Send, forked
-from streamgen.run.logs import Logs, Progress, Timed
+from streamgen.run.logs import Logs, Timed
 from streamgen.run.sharing import SharedFeed
 from streamgen.settings import Settings
 from streamgen.sources.discovery import logs_named
 from streamgen.sources.identity import Marks
+from streamgen.sources.progress import Progress
 
 # Bytes of hits that may wait. A short replay is quicker with few: that is less memory to touch, and the reader soon
 # leaves its core to the first fit. A long one is quicker if the reader never waits.

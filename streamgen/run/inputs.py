@@ -12,11 +12,12 @@ from streamgen.errors import StreamgenError, UsageError
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME
 from streamgen.run.head_start import HeadStart, can_start
-from streamgen.run.logs import Logs, Progress, Timed, ahead, told_once, unreadable
+from streamgen.run.logs import Logs, Timed, ahead, told_once, unreadable
 from streamgen.settings import Settings
 from streamgen.sources.discovery import anchored, logs_named
 from streamgen.sources.identity import Marks
 from streamgen.sources.outputs import is_session_file
+from streamgen.sources.progress import Progress
 from streamgen.sources.reading import open_raw
 from streamgen.tables.layout import Layout, layout_of
 from streamgen.tables.roles import chosen_columns

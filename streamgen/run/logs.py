@@ -18,15 +18,14 @@ from streamgen.sources.ordering import PartFinder
 from streamgen.sources.outputs import is_session_file
 from streamgen.sources.overlaps import Counted, overlaps, overlaps_of_cut_files
 from streamgen.sources.parts import Opener, Part
+from streamgen.sources.progress import Meter, Progress
 from streamgen.sources.reading import RewrittenError
 from streamgen.sources.revisiting import Revisit
 
 Timed = tuple[Batch, int]  # with the clock that every log has then reached
-Progress = Callable[[int, int], None]  # bytes read and in all; 0 in all if that is unknown
 
 _STILL_WRITTEN = 60  # seconds since a file changed
 _MOST_WARNINGS = 20
-_BETWEEN_REPORTS = 0.1  # seconds, of progress
 # Batches wait in so many places, and a large one takes several. That is enough for reading to go on during a sweep,
 # and little enough that it soon leaves its core to a fit.
 _AHEAD, _HITS_A_PLACE = 20, 8192
@@ -155,7 +154,7 @@ class Logs:
         return self._make_feed(part, *shared, growing=growing, opener=self._opener, known=lambda: self._known)
 
     def _read(self, progress: Progress | None) -> Iterator[Timed]:
-        meter = _Meter(self._files, progress)
+        meter = Meter(self._files, progress)
         self._opener = Opener(meter.waiting)
         try:
             finder = PartFinder(self._opener, self._marks, self._parser.settings, self._secret)
@@ -185,29 +184,3 @@ class Logs:
 
     def warnings(self) -> list[str]:
         return self._file_warnings() + told_once(self._revisit.warnings)
-
-
-class _Meter:
-    def __init__(self, files: list[str], progress: Progress | None) -> None:
-        self._progress = progress
-        self._total = sum(os.path.getsize(name) for name in files if progress and os.path.isfile(name))
-        self._positions: dict[Feed, int] = {}
-        self._done, self._told_at = 0, 0.0
-
-    def waiting(self, copied: int) -> None:
-        """Before the first line, while files are looked along and a stream is copied."""
-        self._tell(0 if self._total else copied)
-
-    def note(self, feed: Feed) -> None:
-        if not self._progress:
-            return
-        marked = feed.mark.place.offset if feed.mark else 0
-        position = feed.reader.raw.tell() if feed.reader else marked
-        self._done += position - self._positions.get(feed, 0)
-        self._positions[feed] = position
-        self._tell(self._done)
-
-    def _tell(self, done: int) -> None:
-        if self._progress and time.monotonic() - self._told_at > _BETWEEN_REPORTS:
-            self._progress(min(done, self._total or done), self._total)
-            self._told_at = time.monotonic()

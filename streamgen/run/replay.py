@@ -2,10 +2,10 @@
 
 from streamgen.queries.answers import Answers
 from streamgen.run.inputs import Inputs
-from streamgen.run.logs import Progress
 from streamgen.run.run import Run
 from streamgen.sessions.stream import load_kernels
 from streamgen.site.policy import Occasion
+from streamgen.sources.progress import Progress
 
 
 def replay(run: Run, inputs: Inputs, progress: Progress | None = None) -> Answers:

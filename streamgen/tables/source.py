@@ -1,7 +1,7 @@
 """Tables as one stream of batches. Rows come in any order, so all are read and sorted before the first is given."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cached_property
@@ -14,6 +14,7 @@ from streamgen.records import hits
 from streamgen.records.hits import END_OF_TIME, Batch, Hits
 from streamgen.settings import Settings, seconds
 from streamgen.sources.identity import Marks
+from streamgen.sources.progress import Progress
 from streamgen.tables.clicks import FILE_SHIFT, FILES_TOLD_APART, ORIGIN_BITS, Clicks
 from streamgen.tables.encoding import PLACE_BITS, Encoder
 from streamgen.tables.hitting import HitWriter
@@ -25,8 +26,6 @@ from streamgen.tables.repeats import Repeats, without_copies
 from streamgen.tables.sorting import Sorter
 from streamgen.tables.views import likely_views
 from streamgen.text import DAY, HOUR, counted, iso
-
-Progress = Callable[[int, int], None]
 
 _BATCH = 1 << 15  # rows
 _STEP = 30  # seconds between the views of a table that has no clock

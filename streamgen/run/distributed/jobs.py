@@ -30,7 +30,6 @@ from streamgen.run.distributed import shards
 from streamgen.run.distributed.archive import Archive
 from streamgen.run.distributed.dealing import ShardHits
 from streamgen.run.distributed.pieces import Outcome, Reading
-from streamgen.run.logs import Progress
 from streamgen.run.replay import finish
 from streamgen.run.run import Run
 from streamgen.sessions.frames import MinuteCounts
@@ -39,6 +38,7 @@ from streamgen.sessions.stream import SessionStream
 from streamgen.settings import Settings
 from streamgen.site.site import Site
 from streamgen.sources.identity import Marks
+from streamgen.sources.progress import Progress
 
 Encoded = TypeVar("Encoded")
 
