@@ -80,6 +80,13 @@ def test_a_page_with_an_errors_title_is_never_offered(title):
     assert {page["url"] for page in answer} == set(TOOLS[2:])
 
 
+def test_an_error_page_that_only_two_visitors_have_seen_is_not_offered():
+    titles = {page: page[7:] for page in TOOLS} | {"/tools/gone": "Page not found", "/tools/rare": "Rare"}
+    sessions = [TOOLS] * 200 + [[TOOLS[0], "/tools/gone", "/tools/rare"]] * 2
+    answer = streamgen.replay(table_of(sessions, titles)).recommend(TOOLS[:1], limit=9)
+    assert {page["url"] for page in answer} == {*TOOLS[1:], "/tools/rare"}
+
+
 def test_a_low_conversion_is_told_where_everybody_comes_in_by_one_page():
     rng, jobs = random.Random(5), [f"/jobs/{name}" for name in ("cook", "clerk", "driver", "porter")]
     buying = [["/", *rng.sample(TOOLS, 3), *["/thanks"] * (n % 4 == 0)] for n in range(600)]

@@ -55,8 +55,9 @@ def common_ids(visits: Visits) -> set[str]:
     return {url for url in urls if with_id_patterns(url) != url}
 
 
-def _is_an_error_page(title: str) -> bool:
-    return any(map(_AN_ERROR.fullmatch, parts_of_title(title)))
+def error_in(title: str) -> str:
+    """The part of a title that names an error, if any does."""
+    return next(filter(_AN_ERROR.fullmatch, parts_of_title(title)), "")
 
 
 def offerable(visits: Visits, titles: Mapping[str, str], settings: Settings, classifier: Classifier) -> Array:
@@ -65,7 +66,7 @@ def offerable(visits: Visits, titles: Mapping[str, str], settings: Settings, cla
     allowed, is_common = are_several(lots), may_show_an_id(visits, lots)
     for page in np.flatnonzero(allowed).tolist():
         url = visits.urls[page]
-        leads_nowhere = _NO_PLAIN_LINK.search(url) or (url in titles and _is_an_error_page(titles[url]))
+        leads_nowhere = _NO_PLAIN_LINK.search(url) or (url in titles and error_in(titles[url]))
         allowed[page] = not leads_nowhere and (is_common[page] or with_id_patterns(url) == url)
     if settings.never_offer:
         allowed &= ~matching(visits.urls, settings.never_offer, settings, classifier)

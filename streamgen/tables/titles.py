@@ -6,6 +6,7 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.pages.masking import SESSIONS_TO_SHOW_AN_ID
+from streamgen.profiles.offering import error_in
 from streamgen.records.traits import LOT
 from streamgen.tables.lookup import Lookup
 from streamgen.tables.meanings import Listing, Meanings, tidy_text
@@ -44,4 +45,12 @@ class Titles:
             lots[key] |= own
         shown = [key for key in views if all(key) and lots[key].bit_count() >= SESSIONS_TO_SHOW_AN_ID]
         shown.sort(key=lambda key: (views[key], key))
-        return {meanings.names[page]: tidy_text(title) for page, title in shown}
+        common = {meanings.names[page]: tidy_text(title) for page, title in shown}
+        errors = {meanings.names[page]: error for page, error in _errors(views).items()}
+        return {page: error for page, error in errors.items() if page not in common} | common
+
+
+def _errors(views: Counter[tuple[int, str]]) -> dict[int, str]:
+    """Of the pages whose commonest title names one. That part greets nobody, so one visitor is enough."""
+    commonest = dict(key for key in sorted(views, key=views.__getitem__) if all(key))
+    return {page: error for page, title in commonest.items() if (error := error_in(tidy_text(title)))}
