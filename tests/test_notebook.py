@@ -74,9 +74,17 @@ def test_every_answer_comes_as_a_table(result):
     assert [name for name, table in tables.items() if table.is_empty()] == ["events"]
     sales, people = sum(row["event"] == "purchase" for row in ROWS), result.summary()["span"]["sessions"]
     assert tables["goals"]["conversions"].sum() == tables["funnel"].filter(step="purchase")["sessions"].sum() == sales
-    assert round(tables["history"]["sessions"].sum()) == len(tables["visits"]) == people
+    assert tables["history"]["sessions"].sum() == len(tables["visits"]) == people
     with pytest.raises(streamgen.StreamgenError, match="The tables are: profiles"):
         result.table("people")
+
+
+def test_a_table_has_the_same_columns_when_it_is_empty():
+    result = streamgen.replay(ROOT / "replay_logs/synthetic-garden.log.gz", goal="POST /order 303")
+    for name in ("profiles", "pages", "goals", "segments", "history", "events", "robots", "visits"):
+        full, empty = result.table(name), result.table(name, until="2001-01-01")
+        assert len(full) and full.column_names == empty.column_names
+        assert name in ("profiles", "goals") or not len(empty)  # living profiles are listed in any case
 
 
 def test_a_notebook_shows_the_report_in_a_sandbox(result):

@@ -46,7 +46,8 @@ def _history(answer: Json) -> Iterator[Json]:
     history = answer["history"]
     for key, shares in history["shares"].items():
         for time, sessions, share in zip(history["times"], history["sessions"], shares, strict=True):
-            yield {"time": datetime.fromisoformat(time), "profile": key, "share": share, "sessions": share * sessions}
+            own = round(share * sessions)
+            yield {"time": datetime.fromisoformat(time), "profile": key, "share": share, "sessions": own}
 
 
 def _funnel(answer: Json) -> Iterator[Json]:
@@ -73,18 +74,22 @@ def _robots(answer: Json) -> Iterator[Json]:
     yield from ({"declared": False, **_scalars(row)} for row in answer["disguised"])
 
 
+_OF_PROFILES = "profile label share sessions pages name retired low high one_page length duration caution"
+_OF_EVENTS = "profile number since time kind label caution"
+_OF_ROBOTS = "declared name kind requests page_requests first last sampled reason description sessions low high"
+
 # For each table: the question that it comes from, its rows, and the columns that it has even when it is empty.
 TABLES: dict[str, tuple[str, Callable[[Json], Iterator[Json]], str]] = {
-    "profiles": ("profiles", _profiles, "profile label share sessions pages"),
+    "profiles": ("profiles", _profiles, _OF_PROFILES),
     "pages": ("profiles", _pages, "profile label url support lift"),
     "goals": ("profiles", _goals, "profile label goal sessions conversions rate low high"),
     "segments": ("profiles", _segments, "profile label segment value share"),
     "history": ("profiles", _history, "time profile share sessions"),
-    "events": ("events", lambda answer: map(_scalars, answer["events"]), "profile"),
+    "events": ("events", lambda answer: map(_scalars, answer["events"]), _OF_EVENTS),
     "funnel": ("funnel", _funnel, "profile label step sessions"),
     "page": ("page", _page, "profile label share"),
     "compare": ("compare", _compare, "kind value label before after significant"),
-    "robots": ("robots", _robots, "declared"),
+    "robots": ("robots", _robots, _OF_ROBOTS),
     "visits": ("visits", lambda answer: iter(answer["visits"]), ""),
 }
 
