@@ -382,6 +382,25 @@ def test_a_goal_that_is_added_later_is_rated_alike_under_any_condition(tmp_path)
     assert "not recorded yet for 50%" in command("funnel", "/out", "--state", state).stderr
 
 
+@pytest.mark.parametrize("goal", ["/files/app.zip", "/prices.json", "GET /out 302"])
+def test_a_goal_that_was_never_recorded_has_no_rate(shop, goal):
+    answer = streamgen.Client(shop).ask("profiles", goal=goal)
+    assert answer["goals"][0]["sessions"] == 0 and "is recorded only once" in answer["warnings"][0]
+
+
+@pytest.mark.parametrize("question", [["profiles"], ["page", "/cart"], ["visits"], ["compare", *WEEKS], ["funnel"]])
+def test_a_goal_or_a_step_that_matches_nothing_is_pointed_out(shop, question):
+    flags = [] if question == ["funnel"] else ["--goal"]
+    assert "Nothing in this period matches /chekout." in command(*question, *flags, "/chekout", "--state", shop).stderr
+    assert not command(*question, *flags, "/checkout", "--state", shop).stderr
+
+
+def test_the_sessions_of_a_few_minutes_keep_the_names_that_many_others_have_seen(shop):
+    client = streamgen.Client(shop)
+    few = client.visits(since="2025-04-01T10:00", until="2025-04-01T10:12")
+    assert few and all(row in client.visits(limit=0) for row in few)
+
+
 def test_events_and_findings_leave_an_ignored_profile_out_too(tmp_path):
     rng, state = random.Random(2), tmp_path / "state"
     starts = [*range(0, 8 * DAY, 2400), *range(8 * DAY, 14 * DAY, 400)]

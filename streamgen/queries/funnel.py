@@ -4,7 +4,7 @@ import numpy as np
 
 from streamgen.arrays import Array, owners_of
 from streamgen.pages.steps import Step
-from streamgen.queries.goals import watched
+from streamgen.queries.goals import unreached, watched
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.records.hits import END_OF_TIME, NO_TIME
@@ -36,11 +36,13 @@ def _progress(selected: Selected, steps: list[Step]) -> list[Array]:
 def unrecorded(selected: Selected, texts: tuple[str, ...]) -> list[str]:
     """Warnings of the steps that some of the sessions cannot show."""
     parts = {text: selected.share(~watched(text, selected)) for text in texts} if len(selected) else {}
-    return [
-        f"The step {printable(text)} was not recorded yet for {percent(part)} of these sessions. Give a later --since."
+    warnings = {
+        text: f"The step {printable(text)} was not recorded yet for {percent(part)} of these sessions. "
+        "Give a later --since."
         for text, part in parts.items()
         if part
-    ]
+    }
+    return list((warnings | unreached(selected, texts)).values())
 
 
 def funnel(selected: Selected, texts: tuple[str, ...]) -> Json:

@@ -1,5 +1,7 @@
 """Which sessions reached a goal, and at what rate."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from streamgen.arrays import Array
@@ -7,10 +9,12 @@ from streamgen.pages.steps import Step
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.records.flags import HAS_NO_ACTIONS
-from streamgen.records.hits import NO_TIME
+from streamgen.records.hits import END_OF_TIME, NO_TIME
 from streamgen.settings import Settings
 from streamgen.statistics import Share
-from streamgen.text import SHARE_DIGITS
+from streamgen.text import SHARE_DIGITS, printable
+
+_NOT_ALWAYS_RECORDED = " A download or a redirect is recorded only once it is a --goal of `replay` or `tail`."
 
 
 def watched(text: str, selected: Selected) -> Array:
@@ -19,12 +23,24 @@ def watched(text: str, selected: Selected) -> Array:
     if not step.takes_views:
         return ~sessions.having(HAS_NO_ACTIONS)
     # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
-    since, whole = selected.snapshot.goals_since.get(text, NO_TIME), selected.whole
+    since = selected.snapshot.goals_since.get(text, NO_TIME if step.may_be_a_view else END_OF_TIME)
+    whole = selected.whole
     is_watched: Array = sessions.ends > since
     if not is_watched.all():
         was_always_stored = whole.reaching(step)[whole.sessions.ends <= since].any()
         is_watched |= was_always_stored
     return is_watched
+
+
+def unreached(selected: Selected, texts: Iterable[str]) -> dict[str, str]:
+    """A warning for each of a question's goals or steps that nothing in its period matches. It may be misspelt."""
+    whole, warnings = selected.whole, {}
+    for text in texts:
+        step = Step.of(text)
+        if len(whole) and text not in selected.snapshot.goals_since and not whole.reaching(step).any():
+            hint = _NOT_ALWAYS_RECORDED if step.takes_views and "/" in step.pattern else ""
+            warnings[text] = f"Nothing in this period matches {printable(text)}.{hint}"
+    return warnings
 
 
 class Goal:

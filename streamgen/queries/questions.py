@@ -13,7 +13,7 @@ from streamgen.queries.comparing import Comparer
 from streamgen.queries.exploring import explored
 from streamgen.queries.filters import Condition, filtered, label_of, period_of
 from streamgen.queries.funnel import funnel, unrecorded
-from streamgen.queries.goals import goal_texts, goals_of
+from streamgen.queries.goals import goal_texts, goals_of, unreached
 from streamgen.queries.overview import Overview, earlier, span_of
 from streamgen.queries.page import page
 from streamgen.queries.requests import Json, Scope, UnanswerableError
@@ -50,6 +50,10 @@ class Questions:
             raise UnanswerableError(printable(str(error))) from None
 
 
+def _warnings(selected: Selected, question: Scope) -> list[str]:
+    return [*selected.losses, *unreached(selected, filter(None, question.goal)).values()]
+
+
 def _events(overview: Overview, conditions: tuple[str, ...]) -> Json:
     selected = overview.selected
     on_profiles = [condition for condition in map(Condition.of, conditions) if condition.key == "profile"]
@@ -80,14 +84,14 @@ class _Answerer:
         if isinstance(question, requests.VisitsQuestion):
             return self._visits(question, period)
         selected = filtered(self._people(period), question.where)
-        about: Json = {"span": span_of(selected), "losses": selected.losses}
+        about: Json = {"span": span_of(selected), "losses": _warnings(selected, question)}
         if isinstance(question, requests.Exploring):
             if question.since or question.until:
                 return explored([selected], period, period, question)
             before = [filtered(part, question.where) for part in earlier(self._snapshot, period)]
             return explored([selected, *before], Period(), period, question)
         if isinstance(question, requests.Funnel):
-            losses = [*selected.losses, *unrecorded(selected, question.step)]
+            losses = [*about["losses"], *unrecorded(selected, question.step)]
             return about | funnel(selected, question.step) | {"losses": losses}
         if isinstance(question, requests.PageQuestion):
             return about | page(selected, question.url, goals_of(selected, question.goal))
@@ -101,7 +105,7 @@ class _Answerer:
         overview = Overview([selected], period, self._snapshot.events, question.goal, finer=bool(within))
         if name == "events":
             return about | _events(overview, question.where)
-        return overview.summary | ({"urls": overview.urls} if name == "report" else {})
+        return overview.summary | {"losses": about["losses"]} | ({"urls": overview.urls} if name == "report" else {})
 
     def _automated(self, period: Period, scope: Scope) -> Selected:
         return filtered(Selected(self._snapshot, self._snapshot.store.robots(period)), scope.where)
@@ -119,8 +123,8 @@ class _Answerer:
         rows = np.argsort(ranks, kind="stable")[: question.limit or None]
         rows = rows[np.argsort(selected.starts[rows], kind="stable")]
         goals = goal_texts(selected.settings, question.goal)
-        listed = stored_rows(selected, rows, goals) if len(rows) else []
-        return {"span": span_of(selected), "losses": selected.losses, "visits": listed}
+        listed = stored_rows(selected, rows, goals, self._people(self._snapshot.usual_period())) if len(rows) else []
+        return {"span": span_of(selected), "losses": _warnings(selected, question), "visits": listed}
 
     def _compare(self, question: requests.Comparison) -> Json:
         if question.since or question.until:
@@ -147,7 +151,7 @@ class _Answerer:
             "segments": comparer.segments(),
             "goals": comparer.goals(goals_of(selected, question.goal)),
             "pages": comparer.pages(),
-            "losses": selected.losses,
+            "losses": _warnings(selected, question),
         }
 
     def _between(self, text: str) -> Period:

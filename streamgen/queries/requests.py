@@ -41,7 +41,7 @@ class Scope(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     @property
     def telling_url(self) -> str:
         """One whose host may say which site is meant."""
-        return ""
+        return self.goal[0].split(" ")[0] if self.goal else ""
 
 
 class ProfilesQuestion(Scope, frozen=True, kw_only=True):

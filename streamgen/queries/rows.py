@@ -11,7 +11,7 @@ from streamgen.pages.masking import with_id_patterns
 from streamgen.pages.naming import with_home
 from streamgen.pages.steps import Step
 from streamgen.profiles.classifier import Classifier
-from streamgen.profiles.hiding import stand_ins
+from streamgen.profiles.hiding import OTHER, stand_ins
 from streamgen.profiles.offering import common_ids
 from streamgen.profiles.predictor import Predictor
 from streamgen.queries.requests import Json
@@ -54,11 +54,18 @@ def _rows(
     return rows
 
 
-def stored_rows(selected: Selected, rows: Array, goals: list[str]) -> list[Json]:
-    """What is hidden in them goes by all the selected sessions."""
-    shown = dict(zip(selected.written.urls, stand_ins(selected.written), strict=True))
+def _shown_urls(selected: Selected) -> dict[str, str]:
+    return dict(zip(selected.written.urls, stand_ins(selected.written), strict=True))
+
+
+def stored_rows(selected: Selected, rows: Array, goals: list[str], everyone: Selected) -> list[Json]:
+    """A name is shown if it may be among the selected sessions, or among `everyone`'s."""
+    shown = _shown_urls(selected) | {url: url for url, name in _shown_urls(everyone).items() if name == url}
     part, home = selected.take(rows), selected.sample.read.shown_home
-    segments = {key: Segment(codes[rows], names) for key, (codes, names) in selected.shown_segments.items()}
+    segments = {}
+    for key, (codes, names) in selected.segments.items():
+        public = {*selected.shown_segments[key].names, *everyone.shown_segments[key].names}
+        segments[key] = Segment(codes[rows], [name if name in public else OTHER for name in names])
     urls = [with_home(shown[url], home) for url in part.written.urls]
     weights = part.weights.round(2).tolist()
     labelled = _rows(part, selected.snapshot.site, urls, segments, goals)
