@@ -524,6 +524,39 @@ def test_a_last_prefetch_is_a_view_only_where_prefetches_mostly_are(site, is_ope
     assert site.read(None).sessions[0]["pages"] == (["/roses", "/a", "/b"] if is_opened else ["/roses"])
 
 
+@pytest.mark.parametrize(
+    ("clicks", "sessions"),
+    [
+        ("20 /tools.md /tools\n40 /guide/README.md /guide/", [["/roses", "/tools", "/guide"]]),
+        ("9000 /tools.md /tools\n9040 /seeds.md /seeds", [["/roses"], ["/tools", "/seeds"]]),
+        ("20 /code/ /roses\n40 /code/README.md /code/", [["/roses", "/code", "/code/README.md"]]),
+        ("20 /notes.md /roses", [["/roses", "/notes.md"]]),
+    ],
+)
+def test_the_markdown_that_a_page_is_built_from_is_no_view_but_one_that_is_linked_to_is(site, clicks, sessions):
+    site.read(requests(f"0 /roses {GOOGLE}\n0 /app.js /roses\n0 /roses.md /roses\n{clicks}"))
+    assert site.pages() == sessions
+
+
+@pytest.mark.parametrize(
+    ("later", "pages"),
+    [("90 /seeds -", ["/seeds"]), ("30 /tools -", []), ("90 /a.pdf - 206\n91 /a.pdf - 206", ["/a.pdf"])],
+)
+def test_a_page_that_only_its_data_shows_counts_once_though_the_visitor_comes_in_afresh(site, later, pages):
+    site.read(requests(f"0 /roses {GOOGLE}\n0 /app.js /roses\n20 /page-data/tools/page-data.json /roses\n{later}"))
+    assert site.pages() == [["/roses", "/tools", *pages]]
+
+
+def test_an_open_tabs_old_page_is_not_viewed_again_for_the_script_of_the_next(site):
+    script = """
+        0 /page-data/tools/page-data.json /roses
+        0 /tools-page.js /roses
+        70 /page-data/seeds/page-data.json /tools
+    """
+    site.read(crowd(PLAIN) + requests(script))
+    assert site.pages() == [["/tools", "/seeds"]] and site.sessions[-1]["seconds"] == [0, 70]
+
+
 def test_a_prefetch_whose_assets_follow_at_once_is_a_view(site):
     made = requests(f"0 /roses {GOOGLE}\n20 /tools /roses\n20 /spade.jpg /tools")
     headers = ("document", "-", "text/html"), ("document", "prefetch", "text/html"), ("image", "-", "image/jpeg")

@@ -106,6 +106,11 @@ def page_like_call(path: str) -> str:
     return match[match.lastindex or 0] if match and match[0].count("/api") < 2 and ".json." not in path else ""
 
 
+def page_of_source(path: str) -> str:
+    """Docsify builds `/guide/roses` in the browser from `/guide/roses.md`, and a folder's page from its README."""
+    return path.removesuffix(".md").removesuffix("README") if path.endswith(".md") else ""
+
+
 def families(page: str) -> int:
     """Two hashes of 32 bits, for the URLs that are made as this one is.
 

@@ -251,6 +251,8 @@ def gather(
                 leads_to = page
             if leads_to and not referrer[REFERRER_PAGE]:
                 leads_to = 0
+            if signals & flags.IS_DOCUMENT and leads_to != referrer[REFERRER_PAGE]:
+                leads_to = 0  # a document is a page's source only if that page asks for it
             signals |= traits if name or leads_to else 0
         elif outcome == hits.STATUS and page and traits & flags.HAS_AGENT and _may_be_named(code, traits):
             leads_to, signals = page, signals | flags.HAS_FAILED  # its error page will be a referrer, but is no view

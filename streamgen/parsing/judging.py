@@ -116,7 +116,8 @@ class TargetJudge:
         spelling = zlib.crc32(path.encode(errors="replace")) + address.has_anchor
         signals |= (1 + spelling % flags.SPELLINGS) << flags.SPELLING_SHIFT
         leads_to = ""
-        if outcome in (hits.VIEW, hits.SERVICE) and (guess := kinds.page_like_call(path)):
+        guess = kinds.page_of_source(path) if signals & flags.IS_DOCUMENT else kinds.page_like_call(path)
+        if guess and outcome in (hits.VIEW, hits.SERVICE):
             leads_to, signals = self.judge(Address(host, guess, "")).page, signals | flags.IS_GUESS
         return Target(outcome, signals, page if outcome == hits.VIEW else "", leads_to, site)
 

@@ -40,6 +40,7 @@ PASSED_ON = 1 << 14  # a service worker asked for it, but all alone, as when it 
 POLLS = 1 << 15  # its page asks for its own URL again and again
 WHILE_LOADING = 1 << 16  # it came as its referrer's scripts or icon did, which is when browsers fetch a link ahead
 TIMED = 1 << 21  # its browser names no referrers, but it came after a pause, or with several pages (AUTOMATIC)
+IS_SOURCE = 1 << 22  # it is the Markdown of its referrer, a page that was opened without being asked for
 # Marks on every hit of a trail.
 TELLING = 1 << 17  # its referrers have paths; many sites send only their origin
 PROVEN = 1 << 18  # and they are a browser's: one names a page that it asked for, and `/` does only with assets
@@ -50,9 +51,8 @@ _APP = TELLING | COHERENT | BROWSER  # `/` may be the only page that a single-pa
 _AT_ONCE, _SOON, _HOVER = 1, 3, 8  # seconds
 _SLOWEST_PAGE = 30  # seconds that it takes to load
 _BURST = 3  # pages
-_TIME, _FLAGS, _NAME, _SOURCE, _REFERRER, _FAMILIES = (
-    column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.source, Hits.referrer, Hits.families)
-)
+_TIME, _FLAGS, _NAME, _SOURCE = (column.index for column in (Hits.time, Hits.flags, Hits.name, Hits.source))
+_REFERRER, _FAMILIES, _LEADS_TO = (column.index for column in (Hits.referrer, Hits.families, Hits.leads_to))
 
 
 class MarkedTrails(NamedTuple):
@@ -200,6 +200,9 @@ def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
                     _mark_pace(hits, marks, first, row, parent)
                 if parent >= 0 and page_of(hits, row) != referrer and not _is_a_dead_link(hits, row, parent):
                     _mark_parent(hits, marks, row, parent)
+                    common |= COHERENT
+                if parent < 0 and own_flags & flags.IS_DOCUMENT and hits[row, _LEADS_TO] == referrer:
+                    marks[row] |= IS_SOURCE
                     common |= COHERENT
                 is_new = row > first and hits[row - 1, _REFERRER] != referrer
                 if is_new and parent < 0 and page_of(hits, row) != referrer:

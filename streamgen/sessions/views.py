@@ -67,7 +67,7 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
         # Other sites link to pages. One that is mostly prefetched may be taken for none, but still loads its styles.
         is_opened = mark & (referrers.TIMED | referrers.AUTOMATIC) == referrers.TIMED and own_flags & flags.LOADS_STYLE
         return bool(own_flags & flags.HAS_REFERRER or is_opened or not kind & NO_PAGE)
-    if kind & NO_PAGE:
+    if kind & NO_PAGE or mark & referrers.IS_SOURCE:
         return False
     is_too_soon = mark & referrers.AT_ONCE or (mark & referrers.SOON and mark & referrers.BROWSER)
     if is_too_soon and hits[row, _NAME] == hits[row, _REFERRER]:
@@ -131,10 +131,11 @@ def _named_view_time(hits: Array, marks: Array, first: int, row: int, found: Arr
     page, time = hits[row, _REFERRER], hits[row, _TIME]
     if count == start:
         # A tab that has been open for long goes on naming its page. Only its assets, or another page before it, say
-        # that it has just been opened.
-        has_loaded = hits[row, _NAME] == 0 and hits[row, _FLAGS] & flags.LOADS_ASSETS
+        # that it has just been opened. The scripts that come with another page's data are that page's.
+        is_leaving = 0 != hits[row, _LEADS_TO] != page and not marks[row] & referrers.IN_A_BURST
+        has_loaded = hits[row, _NAME] == 0 and hits[row, _FLAGS] & flags.LOADS_ASSETS and not is_leaving
         has_moved = row > first and marks[row - 1] & referrers.INTERNAL and 0 != hits[row - 1, _REFERRER] != page
-        if not has_loaded and not has_moved:
+        if not has_loaded and not has_moved and not marks[row] & referrers.IS_SOURCE:
             return -1
     elif _times_viewed(found, start, count, page):
         # Where every view is a request, this is a link opened from an earlier tab, or from a page that was kept.
@@ -164,6 +165,13 @@ def _named_view_time(hits: Array, marks: Array, first: int, row: int, found: Arr
 def _add(found: Array, count: int, time: int, page: int, row: int, is_inferred: bool) -> int:
     found[count, AT], found[count, PAGE], found[count, ROW], found[count, INFERRED] = time, page, row, is_inferred
     return count + 1
+
+
+@inlined
+def _add_last(found: Array, start: int, count: int, hits: Array, row: int, page: int) -> int:
+    """A view that only its data or a prefetch shows, unless a later one has been found."""
+    is_the_latest = count > start and row >= found[count - 1, ROW]
+    return _add(found, count, hits[row, _TIME], page, row, True) if is_the_latest else count
 
 
 @inlined
@@ -230,6 +238,8 @@ def _find_views(
                 if _is_streamed(hits[row, _FLAGS], mark, kind):
                     continue
                 if _is_navigation(hits, row, mark, kind, prefetches):
+                    if not mark & referrers.INTERNAL and last_page != shown:  # it says nothing of the page before
+                        count, last_row = _add_last(found, start, count, hits, last_row, last_page), -1
                     shown = name
                     if not _is_counted(hits, row, mark, found, start, count):
                         count = _add(found, count, hits[row, _TIME], name, row, False)
@@ -243,8 +253,8 @@ def _find_views(
                 kind = kind_of_request(hits, row, index, kinds) if page == name else kind_of(index, kinds, page)
                 if _is_last_view(hits, row, mark, kind, trusts_data, trusts_prefetch):
                     last_row, last_page = row, page
-        if count > start and last_row >= found[count - 1, ROW] and last_page != shown:
-            count = _add(found, count, hits[last_row, _TIME], last_page, last_row, True)
+        if last_page != shown:
+            count = _add_last(found, start, count, hits, last_row, last_page)
         stops[trail + 1] = count
 
 
