@@ -275,6 +275,52 @@ def test_a_weekly_cycle_is_not_news_every_week(visits_a_day, tmp_path):
     assert len(events) <= 6 and not [event for event in events if event["day"] > 28]
 
 
+def sessions_by_day(counts_of_day, days):
+    """`counts_of_day` gives pairs of some pages and how many sessions read them."""
+    rng = random.Random(8)
+    return in_order(
+        *(
+            session(day * DAY + rng.randrange(DAY), somebody(rng), rng.sample(pages, 3))
+            for day in range(days)
+            for pages, count in counts_of_day(day)
+            for _ in range(round(rng.gauss(count, count**0.5)))
+        )
+    )
+
+
+def test_weekends_stay_no_news_after_a_holiday_and_a_real_fall_is_still_told(tmp_path):
+    def counts(day):
+        at_work = day % 7 < 5 and not 28 <= day < 38
+        return [(STEADY[0].pages, 200), (STEADY[3].pages, (60 if at_work else 8) * (0.3 if day >= 77 else 1))]
+
+    events = replayed(write(tmp_path / "a.log", sessions_by_day(counts, 91)))["events"]
+    days = [((datetime.fromisoformat(event["since"]).timestamp() - START) // DAY, event["kind"]) for event in events]
+    assert [kind for day, kind in days if day > 41] == ["fading"] and days[-1][0] >= 75
+
+
+def test_pages_that_move_are_told_as_such_and_a_merge_withdraws_it(tmp_path):
+    old, new = STEADY[3].pages, [f"/moved{page}" for page in STEADY[3].pages]
+
+    def counts(day):
+        return [(STEADY[0].pages, 300), (old, 150 if day < 10 else 40 * (day == 10)), (new, 140 * (day >= 10))]
+
+    result = replayed(write(tmp_path / "a.log", sessions_by_day(counts, 24)), state := tmp_path / "state")
+    assert sorted(event["kind"] for event in result["events"]) == ["gone", "new"]
+    assert any("may only have moved" in finding["text"] for finding in result["findings"])
+    client = streamgen.Client(state)
+    client.merge(*(event["profile"] for event in sorted(result["events"], key=lambda event: event["kind"])))
+    assert client.events() == []
+
+
+def test_a_condition_leaves_old_events_listed(tmp_path):
+    def counts(day):
+        return [(STEADY[0].pages, 40), (STEADY[3].pages, 300 if 10 <= day < 13 else 15)]
+
+    replayed(write(tmp_path / "a.log", sessions_by_day(counts, 120)), state := tmp_path / "state")
+    events = streamgen.Client(state).events()
+    assert events and streamgen.Client(state).events(where=f"profile={events[0]['profile']}") == events
+
+
 def test_the_clusterer_can_be_pickled_while_its_latest_pages_are_new():
     rng, clusterer = random.Random(2), streamgen.SessionClusterer()
     for number in range(1234):

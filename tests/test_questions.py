@@ -243,7 +243,7 @@ def test_compare_marks_only_what_changed(shop):
     assert {row["url"] for row in answer["pages"] if row["significant"]} <= {*TOOLS, "/cart", "/checkout"}
     assert answer["goals"][0]["conversions"] == [sum(ORDER in one.steps for one in week) for week in weeks]
     quiet = command("compare", "2025-03-31..2025-04-03", "2025-04-03..2025-04-06", "--state", shop)
-    assert "No change is beyond chance" in quiet.stdout
+    assert "No share has changed beyond chance" in quiet.stdout
 
 
 def test_a_page_has_its_readers_and_its_neighbours(shop):

@@ -14,10 +14,10 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.profiles.events import Event, Kind
 from streamgen.queries.timeline import Line
+from streamgen.queries.weekly import WEEK, is_the_weekly_cycle
 from streamgen.statistics import CONVINCING, Share, difference_strength
 from streamgen.text import DAY, HOUR
 
-WEEK = 7 * DAY
 _SUDDEN, _MARKED = 4.0, 1.6  # ratios of shares
 _AS_IF_EXACT = 1e6  # times a sample, for a share that is counted and so has no error
 _MORE_A_DAY = 1.25  # the sessions a day must move too, or it is the other profiles that changed
@@ -146,7 +146,8 @@ class _Search:
         led_in_then = self._line.during(lead_in - ago, found.since - ago)
         led_in_alike = ~moves(just_before.share.part, led_in_then.share.part, 2.0) & (led_in_then.everyone > 0)
         holds &= ~(was_the_same(ago) & led_in_alike)
-        return found.where(holds)
+        found = found.where(holds)
+        return found.where(~is_the_weekly_cycle(self._line, *found, up=up))
 
     def _first(self, found: _Candidates, kind: Kind) -> Event | None:
         """The one that is noticed first, dated from the start that the evidence is strongest for."""
@@ -165,9 +166,12 @@ class _Search:
 def changes_of(line: Line, key: str) -> Iterator[Event]:
     """In order. A rise is always `growing` here; whether it is `new` or `returned` depends on what has been told."""
     began = noticed = line.timeline.start
+    has_gone = False
     while True:
         search = _Search(line, key, began, noticed)
         growing, fading, gone = search.trends()
+        if has_gone:  # its last few sessions are no news
+            fading = gone = None
         if fading and gone and abs(gone.since - fading.since) <= DAY + HOUR:
             fading = None  # with hindsight, it is one change
         sudden = search.sudden_rise()
@@ -178,13 +182,23 @@ def changes_of(line: Line, key: str) -> Iterator[Event]:
             return
         yield (event := min(found, key=lambda event: event.noticed))
         began, noticed = event.since, max(event.noticed - HOUR, event.since + HOUR)
+        has_gone = event.kind == "gone"
 
 
-def restated(event: Event, line: Line, began: int) -> Event:
-    """With new figures if its own no longer hold, as after `ignore` or `merge`. The change before it `began` then."""
+def restated(event: Event, line: Line, began: int) -> Event | None:
+    """With new figures if its own no longer hold, as after `ignore` or `merge`; or None if those show no change.
+
+    The change before it `began` then.
+    """
     before, after = _Search(line, event.profile, began, began).shares_of(event)
     holds = np.allclose([before, after], [event.before, event.after], rtol=_OUTDATED, atol=_ABSENT / 2)
-    return event if holds else msgspec.structs.replace(event, before=before, after=after)
+    if holds:
+        return event
+    lower, higher = (before, after) if event.after > event.before else (after, before)
+    if higher < _AT_ITS_START * lower:
+        return None
+    kind = "fading" if event.kind == "gone" and after > _PRESENT else event.kind
+    return msgspec.structs.replace(event, kind=kind, before=before, after=after)
 
 
 def is_from_absence(event: Event) -> bool:

@@ -208,6 +208,21 @@ def _return_to_a_level(event: Json, share: float, events: list[Json]) -> str:
     return _UNDOING[earlier[-1]["kind"], event["kind"]] if is_as_it_was else ""
 
 
+def _predecessor(event: Json, share: float, events: list[Json]) -> Json | None:
+    """The fall of another profile that a new one makes up for, as when pages get new URLs. `share` is the new one's."""
+
+    def lost(other: Json) -> float:
+        return float(other["evidence"]["before"] - other["evidence"]["after"])
+
+    def is_made_up_for(other: Json) -> bool:
+        apart = datetime.fromisoformat(other["since"]) - datetime.fromisoformat(event["since"])
+        is_as_large = max(lost(other), share) < _MARKED_CHANGE * min(lost(other), share)
+        return other["kind"] in ("fading", "gone") and abs(apart.total_seconds()) <= DAY and is_as_large
+
+    falls = filter(is_made_up_for, events if event["kind"] == "new" else [])
+    return min(falls, key=lambda other: abs(lost(other) - share), default=None)
+
+
 def _of_changes(events: list[Json], selected: Selected) -> list[_Finding]:
     """Each profile's latest, with its share over all the time since, if that is a day or more and still stands out."""
     latest, found = int(selected.starts.max()), []
@@ -230,6 +245,8 @@ def _of_changes(events: list[Json], selected: Selected) -> list[_Finding]:
             figures = f"from {percent(before)} to {percent(after)} of sessions since {day}"
             change = _return_to_a_level(event, after, events) or _CHANGES[event["kind"]]
             text = f'The profile "{event["label"]}" {change}: {figures}.'
+            if old := _predecessor(event, after, events):
+                text += f' "{old["label"]}" lost about as much at that time, so its pages may only have moved.'
             found.append(_Finding(2 * abs(after - before) ** 0.5, "change", event["profile"], text))
     return sorted(found, key=lambda finding: -finding.importance)[:_MOST_CHANGES]
 

@@ -102,9 +102,10 @@ class _Answerer:
         if within:
             selected = divided(filtered(selected, [f"profile={within}"]), within)
             selected.is_filtered = True
-        overview = Overview([selected], period, self._snapshot.events, question.goal, finer=bool(within))
         if name == "events":
-            return about | _events(overview, question.where)
+            past = period if question.since or question.until else Period()
+            return about | _events(Overview([selected], past, self._snapshot.events), question.where)
+        overview = Overview([selected], period, self._snapshot.events, question.goal, finer=bool(within))
         return overview.summary | {"losses": about["losses"]} | ({"urls": overview.urls} if name == "report" else {})
 
     def _automated(self, period: Period, scope: Scope) -> Selected:

@@ -5,9 +5,10 @@ from functools import cache
 import msgspec
 
 from streamgen.profiles.events import Event, EventLog
-from streamgen.queries.changes import WEEK, changes_of, is_from_absence, restated, still_holds
+from streamgen.queries.changes import changes_of, is_from_absence, restated, still_holds
 from streamgen.queries.selected import Selected
 from streamgen.queries.timeline import Timeline
+from streamgen.queries.weekly import WEEK
 from streamgen.site.snapshot import USUAL_PERIOD, Snapshot
 from streamgen.text import DAY
 
@@ -30,8 +31,10 @@ def reviewed(parts: list[Selected]) -> EventLog:
         if event.is_final or event.kind in _RESTRUCTURINGS or event.noticed < timeline.now - USUAL_PERIOD:
             told.append(event)
         # A profile that has left its sessions to others has no line in the history, and they get its events.
-        elif event.profile in ids and still_holds(event, line(event.profile)):
-            told.append(restated(event, line(event.profile), began.get(event.profile, timeline.start)))
+        elif event.profile not in ids or not still_holds(event, line(event.profile)):
+            continue
+        elif current := restated(event, line(event.profile), began.get(event.profile, timeline.start)):
+            told.append(current)
         else:
             continue
         if event.kind not in _RESTRUCTURINGS:

@@ -47,7 +47,7 @@ def show_comparison(answer: Json) -> None:
     if len(changed_pages) > _SHOWN:
         say(f"More pages have changed beyond chance. --json lists the surest {len(changed_pages)}.")
     else:
-        say(f"No{' other' * bool(shown)} change is beyond chance. --json lists every figure.")
+        say(f"No{' other' * bool(shown)} share has changed beyond chance. --json lists every figure.")
 
 
 def show_funnel(answer: Json) -> None:
