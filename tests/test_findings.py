@@ -87,6 +87,14 @@ def test_an_error_page_that_only_two_visitors_have_seen_is_not_offered():
     assert {page["url"] for page in answer} == {*TOOLS[1:], "/tools/rare"}
 
 
+def test_one_visitors_error_does_not_replace_a_pages_title(tmp_path):
+    titles = {page: page[7:] for page in TOOLS}
+    streamgen.replay(table_of([TOOLS] * 200, titles), tmp_path / "state")
+    later = table_of([TOOLS[:2]], titles | {TOOLS[1]: "Page not found"})
+    later = later.assign(time=later["time"] + 2 * DAY)
+    assert TOOLS[1] in [page["url"] for page in streamgen.replay(later, tmp_path / "state").recommend(TOOLS[:1])]
+
+
 def test_a_low_conversion_is_told_where_everybody_comes_in_by_one_page():
     rng, jobs = random.Random(5), [f"/jobs/{name}" for name in ("cook", "clerk", "driver", "porter")]
     buying = [["/", *rng.sample(TOOLS, 3), *["/thanks"] * (n % 4 == 0)] for n in range(600)]

@@ -388,6 +388,10 @@ def test_a_goal_that_was_never_recorded_has_no_rate(shop, goal):
     assert answer["goals"][0]["sessions"] == 0 and "is recorded only once" in answer["warnings"][0]
 
 
+def test_a_page_whose_name_looks_like_a_files_is_always_recorded(shop):
+    assert streamgen.Client(shop).ask("profiles", goal="/wiki/Node.js")["goals"][0]["sessions"] == len(MADE)
+
+
 @pytest.mark.parametrize("question", [["profiles"], ["page", "/cart"], ["visits"], ["compare", *WEEKS], ["funnel"]])
 def test_a_goal_or_a_step_that_matches_nothing_is_pointed_out(shop, question):
     flags = [] if question == ["funnel"] else ["--goal"]

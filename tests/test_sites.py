@@ -41,7 +41,7 @@ def test_each_site_has_its_own_profiles_robots_and_answers(log, tmp_path):
     offers = client.recommend("https://shop.tools.co.uk/visit", limit=50)
     assert offers and {offer["url"] for offer in offers} <= {*STEADY[3].pages, *STEADY[4].pages}
     assert client.page("shop.tools.co.uk/visit")["sessions"] > 0 == client.page("/visit")["sessions"]
-    assert client.ask("profiles", goal="https://shop.tools.co.uk/visit")["goals"][0]["conversions"] > 0
+    assert client.ask("profiles", goal="GET shop.tools.co.uk/visit")["goals"][0]["conversions"] > 0
     rows = list(streamgen.assign(log, state, site="tools.co.uk"))
     assert len(rows) == 600 and {row["site"] for row in rows} == {"tools.co.uk"} and all(r["profile"] for r in rows)
     command("name", "p1", "Diggers", "--site", "tools.co.uk", "--state", state)

@@ -530,6 +530,8 @@ def test_a_last_prefetch_is_a_view_only_where_prefetches_mostly_are(site, is_ope
         ("20 /tools.md /tools\n40 /guide/README.md /guide/", [["/roses", "/tools", "/guide"]]),
         ("9000 /tools.md /tools\n9040 /seeds.md /seeds", [["/roses"], ["/tools", "/seeds"]]),
         ("20 /code/ /roses\n40 /code/README.md /code/", [["/roses", "/code", "/code/README.md"]]),
+        ("20 /spade.jpg /tools\n50 /tools.md /tools", [["/roses", "/tools", "/tools.md"]]),
+        ("9000 /README.md /\n9040 /tools.md /", [["/roses"], ["/README.md", "/tools.md"]]),
         ("20 /notes.md /roses", [["/roses", "/notes.md"]]),
     ],
 )
@@ -545,6 +547,11 @@ def test_the_markdown_that_a_page_is_built_from_is_no_view_but_one_that_is_linke
 def test_a_page_that_only_its_data_shows_counts_once_though_the_visitor_comes_in_afresh(site, later, pages):
     site.read(requests(f"0 /roses {GOOGLE}\n0 /app.js /roses\n20 /page-data/tools/page-data.json /roses\n{later}"))
     assert site.pages() == [["/roses", "/tools", *pages]]
+
+
+def test_a_prefetch_before_a_reload_is_no_view(site):
+    site.read(requests(f"0 /roses {GOOGLE}\n0 /app.js /roses\n20 /tools/__data.json /roses\n90 /roses {GOOGLE}"))
+    assert site.pages() == [["/roses", "/roses"]]
 
 
 def test_an_open_tabs_old_page_is_not_viewed_again_for_the_script_of_the_next(site):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from streamgen.errors import UsageError
-from streamgen.pages.kinds import ASSET_EXTENSIONS, SERVICE_EXTENSIONS
 from streamgen.pages.patterns import refuse_dropped_keys
 from streamgen.settings import Settings
 
@@ -54,12 +53,6 @@ class Step(NamedTuple):
     def takes_stored_views(self) -> bool:
         """A stored view has no status, and counts as 200."""
         return self.takes_views and (not self.status or bool(re.fullmatch(self.status, "200")))
-
-    @property
-    def may_be_a_view(self) -> bool:
-        """As far as its text shows. `/app.zip` and `GET /out 302` are none."""
-        extension = self.pattern.rpartition(".")[2].lower()
-        return self.takes_stored_views and extension not in ASSET_EXTENSIONS | SERVICE_EXTENSIONS
 
     def takes_action(self, action: str, matches: Matcher) -> bool:
         """`matches` says whether a page's name matches the pattern."""

@@ -6,15 +6,23 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.pages.steps import Step
+from streamgen.parsing.judging import TargetJudge, address_of
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.records.flags import HAS_NO_ACTIONS
-from streamgen.records.hits import END_OF_TIME, NO_TIME
+from streamgen.records.hits import ASSET, END_OF_TIME, NO_TIME, SERVICE
 from streamgen.settings import Settings
 from streamgen.statistics import Share
 from streamgen.text import SHARE_DIGITS, printable
 
 _NOT_ALWAYS_RECORDED = " A download or a redirect is recorded only once it is a --goal of `replay` or `tail`."
+
+
+def _may_be_a_view(step: Step, settings: Settings) -> bool:
+    """As far as its text shows. `/app.zip` and `GET /out 302` are none."""
+    path = "/" + step.pattern.split("/", 1)[-1]
+    outcome = TargetJudge(settings).judge(address_of(None, path, None, False)).outcome
+    return step.takes_stored_views and outcome not in (ASSET, SERVICE)
 
 
 def watched(text: str, selected: Selected) -> Array:
@@ -23,8 +31,9 @@ def watched(text: str, selected: Selected) -> Array:
     if not step.takes_views:
         return ~sessions.having(HAS_NO_ACTIONS)
     # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
-    since = selected.snapshot.goals_since.get(text, NO_TIME if step.may_be_a_view else END_OF_TIME)
-    whole = selected.whole
+    since, whole = selected.snapshot.goals_since.get(text), selected.whole
+    if since is None:
+        since = NO_TIME if _may_be_a_view(step, selected.settings) else END_OF_TIME
     is_watched: Array = sessions.ends > since
     if not is_watched.all():
         was_always_stored = whole.reaching(step)[whole.sessions.ends <= since].any()

@@ -91,7 +91,7 @@ class _Answerer:
             before = [filtered(part, question.where) for part in earlier(self._snapshot, period)]
             return explored([selected, *before], Period(), period, question)
         if isinstance(question, requests.Funnel):
-            losses = [*about["losses"], *unrecorded(selected, question.step)]
+            losses = list(dict.fromkeys([*about["losses"], *unrecorded(selected, question.step)]))
             return about | funnel(selected, question.step) | {"losses": losses}
         if isinstance(question, requests.PageQuestion):
             return about | page(selected, question.url, goals_of(selected, question.goal))

@@ -25,6 +25,11 @@ class NotFoundError(UnanswerableError):
     status = 404
 
 
+def _url_in(step: str) -> str:
+    """It may stand between a method and a status."""
+    return next((word for word in step.split() if "/" in word), step)
+
+
 class Scope(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Which sessions a question is about."""
 
@@ -41,7 +46,7 @@ class Scope(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     @property
     def telling_url(self) -> str:
         """One whose host may say which site is meant."""
-        return self.goal[0].split(" ")[0] if self.goal else ""
+        return _url_in(self.goal[0]) if self.goal else ""
 
 
 class ProfilesQuestion(Scope, frozen=True, kw_only=True):
@@ -72,7 +77,7 @@ class Funnel(Scope, frozen=True, kw_only=True):
 
     @property
     def telling_url(self) -> str:
-        return self.step[0].split(" ")[0]
+        return _url_in(self.step[0])
 
 
 class PageQuestion(Scope, frozen=True, kw_only=True):

@@ -131,6 +131,15 @@ def _is_a_dead_link(hits: Array, row: int, parent: int) -> bool:
 
 
 @inlined
+def _is_its_referrers_source(hits: Array, first: int, row: int) -> bool:
+    """A page fetches that as it opens. Later on, it is the reader who has asked to see it."""
+    referrer = hits[row, _REFERRER]
+    if not hits[row, _FLAGS] & flags.IS_DOCUMENT or hits[row, _LEADS_TO] != referrer:
+        return False
+    return row == first or hits[row - 1, _REFERRER] != referrer or hits[row, _TIME] - hits[row - 1, _TIME] <= _AT_ONCE
+
+
+@inlined
 def _mark_parent(hits: Array, marks: Array, row: int, parent: int) -> None:
     """`parent` asked for the page that is this hit's referrer."""
     is_click = page_of(hits, row) != 0 and not marks[row] & AT_ONCE
@@ -201,7 +210,7 @@ def _mark(offsets: Array, hits: Array, own_hosts: Array, marks: Array) -> None:
                 if parent >= 0 and page_of(hits, row) != referrer and not _is_a_dead_link(hits, row, parent):
                     _mark_parent(hits, marks, row, parent)
                     common |= COHERENT
-                if parent < 0 and own_flags & flags.IS_DOCUMENT and hits[row, _LEADS_TO] == referrer:
+                if parent < 0 and _is_its_referrers_source(hits, first, row):
                     marks[row] |= IS_SOURCE
                     common |= COHERENT
                 is_new = row > first and hits[row - 1, _REFERRER] != referrer

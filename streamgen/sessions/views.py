@@ -67,7 +67,7 @@ def _is_navigation(hits: Array, row: int, mark: int, kind: int, prefetches: bool
         # Other sites link to pages. One that is mostly prefetched may be taken for none, but still loads its styles.
         is_opened = mark & (referrers.TIMED | referrers.AUTOMATIC) == referrers.TIMED and own_flags & flags.LOADS_STYLE
         return bool(own_flags & flags.HAS_REFERRER or is_opened or not kind & NO_PAGE)
-    if kind & NO_PAGE or mark & referrers.IS_SOURCE:
+    if kind & NO_PAGE or (mark & referrers.IS_SOURCE and mark & referrers.TELLING):
         return False
     is_too_soon = mark & referrers.AT_ONCE or (mark & referrers.SOON and mark & referrers.BROWSER)
     if is_too_soon and hits[row, _NAME] == hits[row, _REFERRER]:
@@ -238,7 +238,8 @@ def _find_views(
                 if _is_streamed(hits[row, _FLAGS], mark, kind):
                     continue
                 if _is_navigation(hits, row, mark, kind, prefetches):
-                    if not mark & referrers.INTERNAL and last_page != shown:  # it says nothing of the page before
+                    comes_afresh = not mark & referrers.INTERNAL and name != shown  # else it may be a reload
+                    if comes_afresh and last_page != shown:
                         count, last_row = _add_last(found, start, count, hits, last_row, last_page), -1
                     shown = name
                     if not _is_counted(hits, row, mark, found, start, count):

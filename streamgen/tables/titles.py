@@ -46,11 +46,12 @@ class Titles:
         shown = [key for key in views if all(key) and lots[key].bit_count() >= SESSIONS_TO_SHOW_AN_ID]
         shown.sort(key=lambda key: (views[key], key))
         common = {meanings.names[page]: tidy_text(title) for page, title in shown}
-        errors = {meanings.names[page]: error for page, error in _errors(views).items()}
+        errors = {meanings.names[page]: error for page, error in _errors(views, lots).items()}
         return {page: error for page, error in errors.items() if page not in common} | common
 
 
-def _errors(views: Counter[tuple[int, str]]) -> dict[int, str]:
-    """Of the pages whose commonest title names one. That part greets nobody, so one visitor is enough."""
+def _errors(views: Counter[tuple[int, str]], lots: dict[tuple[int, str], int]) -> dict[int, str]:
+    """Of the pages whose commonest title names one. Two visitors are enough, as they are for a page to be offered."""
     commonest = dict(key for key in sorted(views, key=views.__getitem__) if all(key))
-    return {page: error for page, title in commonest.items() if (error := error_in(tidy_text(title)))}
+    shared = (key for key in commonest.items() if lots[key].bit_count() > 1)
+    return {page: error for page, title in shared if (error := error_in(tidy_text(title)))}
