@@ -312,6 +312,19 @@ def test_pages_that_move_are_told_as_such_and_a_merge_withdraws_it(tmp_path):
     assert client.events() == []
 
 
+def test_a_profile_is_only_fading_while_it_is_merged_with_one_that_goes_on(tmp_path):
+    def counts(day):
+        return [(STEADY[0].pages, 300), (STEADY[1].pages, 80), (STEADY[3].pages, 150 * (day < 10))]
+
+    replayed(write(tmp_path / "a.log", sessions_by_day(counts, 16)), state := tmp_path / "state")
+    client = streamgen.Client(state)
+    (gone,), other = client.events(), client.classify(STEADY[1].pages)["profile"]
+    client.merge(gone["profile"], other)
+    assert [event["kind"] for event in client.events()] == ["fading"]
+    client.merge(gone["profile"], other, undo=True)
+    assert [(event["number"], event["kind"]) for event in client.events()] == [(gone["number"], "gone")]
+
+
 def test_a_condition_leaves_old_events_listed(tmp_path):
     def counts(day):
         return [(STEADY[0].pages, 40), (STEADY[3].pages, 300 if 10 <= day < 13 else 15)]

@@ -9,6 +9,8 @@ from streamgen.records.times import Correction
 from streamgen.text import iso
 
 MAX_EVENTS = 1000
+ABSENT = 0.02  # a share that sessions straying from other interests can make up
+PRESENT = 0.03  # and one that they cannot
 
 Kind = Literal["new", "returned", "growing", "fading", "gone", "split", "merged"]
 _RELATIONS = {"split": "from", "merged": "into"}
@@ -29,11 +31,12 @@ class Event(msgspec.Struct, frozen=True):
 
     def described(self, label: str | None) -> dict[str, Any]:
         before, after = round(self.before, 4), round(self.after, 4)
+        has_survivors = self.kind == "gone" and after > PRESENT and not self.is_final  # as after a merge
         return {
             "number": self.number,
             "since": iso(self.since),
             "time": iso(self.noticed),
-            "kind": self.kind,
+            "kind": "fading" if has_survivors else self.kind,
             "profile": self.profile,
             "label": label or self.label,
             **({_RELATIONS[self.kind]: self.related} if self.related else {}),

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.profiles.events import Event, Kind
+from streamgen.profiles.events import ABSENT, PRESENT, Event, Kind
 from streamgen.queries.timeline import Line
-from streamgen.queries.weekly import WEEK, is_the_weekly_cycle
+from streamgen.queries.weekly import WEEK, is_the_weekly_cycle, whole_weeks
 from streamgen.statistics import CONVINCING, Share, difference_strength
 from streamgen.text import DAY, HOUR
 
@@ -23,8 +23,6 @@ _AS_IF_EXACT = 1e6  # times a sample, for a share that is counted and so has no 
 _MORE_A_DAY = 1.25  # the sessions a day must move too, or it is the other profiles that changed
 _AT_ITS_START = 1.3  # and the share must differ by so much from the days just before
 _DAYS_JUST_BEFORE = 3
-_ABSENT = 0.02  # a share that sessions straying from other interests can make up
-_PRESENT = 0.03  # and one that they cannot
 _FEWEST_MEMBERS = 15
 _OUTDATED = 0.1  # of a share that was told; fits move it by less
 _GONE_FOR, _GONE_FOR_SESSIONS = 3 * DAY, 500
@@ -93,7 +91,7 @@ class _Search:
         before, after = self._line.during(falls.level_since, falls.since), self._line.during(falls.since, falls.until)
         just_before = self._line.during(falls.since - _DAYS_JUST_BEFORE * DAY, falls.since)
         is_absent = after.share.part <= np.minimum(
-            np.minimum(before.share.part, just_before.share.part) / _SUDDEN, _ABSENT
+            np.minimum(before.share.part, just_before.share.part) / _SUDDEN, ABSENT
         )
         has_lasted = (falls.until - falls.since >= _GONE_FOR - HOUR) & (after.everyone >= _GONE_FOR_SESSIONS)
         return growing, self._first(falls, "fading"), self._first(falls.where(is_absent & has_lasted), "gone")
@@ -142,7 +140,7 @@ class _Search:
 
         holds &= ~((length < DAY) & was_the_same(DAY))
         # A weekly cycle has the same days before it too. A campaign that was not there a week ago has not.
-        ago = -(-length // WEEK) * WEEK
+        ago = whole_weeks(length)
         led_in_then = self._line.during(lead_in - ago, found.since - ago)
         led_in_alike = ~moves(just_before.share.part, led_in_then.share.part, 2.0) & (led_in_then.everyone > 0)
         holds &= ~(was_the_same(ago) & led_in_alike)
@@ -191,18 +189,15 @@ def restated(event: Event, line: Line, began: int) -> Event | None:
     The change before it `began` then.
     """
     before, after = _Search(line, event.profile, began, began).shares_of(event)
-    holds = np.allclose([before, after], [event.before, event.after], rtol=_OUTDATED, atol=_ABSENT / 2)
+    holds = np.allclose([before, after], [event.before, event.after], rtol=_OUTDATED, atol=ABSENT / 2)
     if holds:
         return event
     lower, higher = (before, after) if event.after > event.before else (after, before)
-    if higher < _AT_ITS_START * lower:
-        return None
-    kind = "fading" if event.kind == "gone" and after > _PRESENT else event.kind
-    return msgspec.structs.replace(event, kind=kind, before=before, after=after)
+    return msgspec.structs.replace(event, before=before, after=after) if higher >= _AT_ITS_START * lower else None
 
 
 def is_from_absence(event: Event) -> bool:
-    return event.before <= min(event.after / _SUDDEN, _ABSENT)
+    return event.before <= min(event.after / _SUDDEN, ABSENT)
 
 
 def still_holds(event: Event, line: Line) -> bool:
@@ -212,7 +207,7 @@ def still_holds(event: Event, line: Line) -> bool:
     if not stretches.everyone.all():
         return True
     before, after = stretches.share.part
-    if event.kind in ("new", "returned") and before > _PRESENT:  # as when an earlier log has been added since
+    if event.kind in ("new", "returned") and before > PRESENT:  # as when an earlier log has been added since
         return False
     lower, higher = (before, after) if event.after > event.before else (after, before)
     return bool(higher > (1 + _AT_ITS_START) / 2 * lower)

@@ -208,8 +208,12 @@ def _return_to_a_level(event: Json, share: float, events: list[Json]) -> str:
     return _UNDOING[earlier[-1]["kind"], event["kind"]] if is_as_it_was else ""
 
 
+def _latest_of_each(events: list[Json]) -> list[Json]:
+    return list({event["profile"]: event for event in events}.values())
+
+
 def _predecessor(event: Json, share: float, events: list[Json]) -> Json | None:
-    """The fall of another profile that a new one makes up for, as when pages get new URLs. `share` is the new one's."""
+    """The end of another profile that a new one makes up for, as when pages get new URLs. `share` is the new one's."""
 
     def lost(other: Json) -> float:
         return float(other["evidence"]["before"] - other["evidence"]["after"])
@@ -217,16 +221,16 @@ def _predecessor(event: Json, share: float, events: list[Json]) -> Json | None:
     def is_made_up_for(other: Json) -> bool:
         apart = datetime.fromisoformat(other["since"]) - datetime.fromisoformat(event["since"])
         is_as_large = max(lost(other), share) < _MARKED_CHANGE * min(lost(other), share)
-        return other["kind"] in ("fading", "gone") and abs(apart.total_seconds()) <= DAY and is_as_large
+        return other["kind"] == "gone" and abs(apart.total_seconds()) <= DAY and is_as_large
 
-    falls = filter(is_made_up_for, events if event["kind"] == "new" else [])
-    return min(falls, key=lambda other: abs(lost(other) - share), default=None)
+    ends = filter(is_made_up_for, _latest_of_each(events) if event["kind"] == "new" else [])
+    return min(ends, key=lambda other: abs(lost(other) - share), default=None)
 
 
 def _of_changes(events: list[Json], selected: Selected) -> list[_Finding]:
     """Each profile's latest, with its share over all the time since, if that is a day or more and still stands out."""
     latest, found = int(selected.starts.max()), []
-    for event in {event["profile"]: event for event in events}.values():
+    for event in _latest_of_each(events):
         since, before = datetime.fromisoformat(event["since"]), event["evidence"]["before"]
         is_news = event["time"] >= iso(latest - _RECENT) and latest - since.timestamp() >= _SHORTEST_CHANGE
         if not is_news or event["kind"] not in _CHANGES or event["caution"] or event["profile"] not in selected.ids:
@@ -246,7 +250,7 @@ def _of_changes(events: list[Json], selected: Selected) -> list[_Finding]:
             change = _return_to_a_level(event, after, events) or _CHANGES[event["kind"]]
             text = f'The profile "{event["label"]}" {change}: {figures}.'
             if old := _predecessor(event, after, events):
-                text += f' "{old["label"]}" lost about as much at that time, so its pages may only have moved.'
+                text += f' "{old["label"]}" was about as large and ended then, so its pages may only have moved.'
             found.append(_Finding(2 * abs(after - before) ** 0.5, "change", event["profile"], text))
     return sorted(found, key=lambda finding: -finding.importance)[:_MOST_CHANGES]
 

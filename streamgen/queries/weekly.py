@@ -12,17 +12,30 @@ _WEEKS_ASKED, _FEWEST_WEEKS = 5, 2
 _LEAST_SWING, _FURTHER = 1.1, 1.5  # times
 
 
+def whole_weeks(length: Array) -> Array:
+    rounded_up: Array = -(-length // WEEK) * WEEK
+    return rounded_up
+
+
+def _against_its_weeks(line: Line, since: Array, until: Array) -> Array:
+    """A stretch's share over that of the whole weeks around it. So steady growth has no part in it."""
+    margin = (whole_weeks(until - since) - (until - since)) // 2
+    own, around = line.during(since, until), line.during(since - margin, until + margin)
+    ratio = (own.members + 1) / (around.share.part * own.everyone + 1)  # the 1 is for a profile that was absent
+    return np.where(own.everyone > 0, ratio, np.nan)
+
+
 def _usual_swing(line: Line, level_since: Array, since: Array, until: Array, *, up: bool) -> Array:
-    """How many times the share has mostly moved that way, between the same two stretches of earlier weeks.
+    """How many times the cycle has mostly moved the share that way, between the same two stretches of earlier weeks.
 
     It is a median, as any one week may have had a holiday or a campaign. With too few weeks it is 1.
     """
-    ago = (-(-(until - since) // WEEK) + np.arange(_WEEKS_ASKED)[:, None]) * WEEK  # weeks by candidates
-    level, then = line.during(level_since - ago, since - ago), line.during(since - ago, until - ago)
-    rises = (then.members + 1) / (level.share.part * then.everyone + 1)  # the 1 is for a profile that was absent
-    is_logged = (level.everyone > 0) & (then.everyone > 0)
-    swings = np.sort(np.where(is_logged, rises if up else 1 / rises, np.inf), axis=0)
-    weeks = is_logged.sum(axis=0)
+    ago = whole_weeks(until - since) + WEEK * np.arange(_WEEKS_ASKED)[:, None]  # weeks by candidates
+    rises = _against_its_weeks(line, since - ago, until - ago) / _against_its_weeks(
+        line, level_since - ago, since - ago
+    )
+    swings = np.sort(rises if up else 1 / rises, axis=0)  # the weeks that were not logged come last
+    weeks = np.isfinite(swings).sum(axis=0)
     return np.where(weeks >= _FEWEST_WEEKS, swings[(weeks - 1) // 2, np.arange(len(weeks))], 1)
 
 
@@ -33,7 +46,5 @@ def is_the_weekly_cycle(line: Line, level_since: Array, since: Array, until: Arr
     expected = Share((level.part * swing if up else level.part / swing).clip(0, 1), level.sessions)
     lower, higher = (expected.part, now.part) if up else (now.part, expected.part)
     goes_further = (higher >= _FURTHER * lower) & (difference_strength(expected, now) >= CONVINCING)
-    # Over weeks the cycle evens out, and a swing that is there each time is steady growth.
-    is_long = (until - since >= WEEK) & (since - level_since >= 2 * WEEK)
-    is_usual: Array = (swing >= _LEAST_SWING) & ~goes_further & ~is_long
+    is_usual: Array = (swing >= _LEAST_SWING) & ~goes_further
     return is_usual
