@@ -9,7 +9,8 @@ from streamgen.text import DAY
 
 WEEK = 7 * DAY
 _WEEKS_ASKED, _FEWEST_WEEKS = 5, 2
-_LEAST_SWING, _FURTHER = 1.1, 1.5  # times
+_LEAST_SWING = 1.1  # times; a smaller one is no cycle
+_FURTHER = 1.5  # times, by which a change must outdo the cycle
 
 
 def whole_weeks(length: Array) -> Array:
@@ -31,9 +32,8 @@ def _usual_swing(line: Line, level_since: Array, since: Array, until: Array, *, 
     It is a median, as any one week may have had a holiday or a campaign. With too few weeks it is 1.
     """
     ago = whole_weeks(until - since) + WEEK * np.arange(_WEEKS_ASKED)[:, None]  # weeks by candidates
-    rises = _against_its_weeks(line, since - ago, until - ago) / _against_its_weeks(
-        line, level_since - ago, since - ago
-    )
+    before = _against_its_weeks(line, level_since - ago, since - ago)
+    rises = _against_its_weeks(line, since - ago, until - ago) / before
     swings = np.sort(rises if up else 1 / rises, axis=0)  # the weeks that were not logged come last
     weeks = np.isfinite(swings).sum(axis=0)
     return np.where(weeks >= _FEWEST_WEEKS, swings[(weeks - 1) // 2, np.arange(len(weeks))], 1)
