@@ -183,6 +183,11 @@ def changes_of(line: Line, key: str) -> Iterator[Event]:
         has_gone = event.kind == "gone"
 
 
+def _as_the_event_has_them(event: Event, before: float, after: float) -> tuple[float, float]:
+    """Two shares, with the one first that should be the lower."""
+    return (before, after) if event.after > event.before else (after, before)
+
+
 def restated(event: Event, line: Line, began: int) -> Event | None:
     """With new figures if its own no longer hold, as after `ignore` or `merge`; or None if those show no change.
 
@@ -192,7 +197,7 @@ def restated(event: Event, line: Line, began: int) -> Event | None:
     holds = np.allclose([before, after], [event.before, event.after], rtol=_OUTDATED, atol=ABSENT / 2)
     if holds:
         return event
-    lower, higher = (before, after) if event.after > event.before else (after, before)
+    lower, higher = _as_the_event_has_them(event, before, after)
     return msgspec.structs.replace(event, before=before, after=after) if higher >= _AT_ITS_START * lower else None
 
 
@@ -209,5 +214,5 @@ def still_holds(event: Event, line: Line) -> bool:
     before, after = stretches.share.part
     if event.kind in ("new", "returned") and before > PRESENT:  # as when an earlier log has been added since
         return False
-    lower, higher = (before, after) if event.after > event.before else (after, before)
+    lower, higher = _as_the_event_has_them(event, before, after)
     return bool(higher > (1 + _AT_ITS_START) / 2 * lower)

@@ -198,14 +198,17 @@ def _of_conversions(selected: Selected, goal: Goal) -> Iterator[_Finding]:
         yield from sorted(found, key=lambda finding: -finding.importance)[:1]
 
 
+def _are_about_equal(share: float, other: float) -> bool:
+    return max(share, other) < _MARKED_CHANGE * min(share, other)
+
+
 def _return_to_a_level(event: Json, share: float, events: list[Json]) -> str:
     """Words for a change that only undoes the one before it, or nothing. `share` is the profile's since then."""
     earlier = [other for other in events if other["profile"] == event["profile"] and other["since"] < event["since"]]
     if not earlier or (earlier[-1]["kind"], event["kind"]) not in _UNDOING:
         return ""
     level = earlier[-1]["evidence"]["before"]
-    is_as_it_was = max(level, share) < _MARKED_CHANGE * min(level, share)
-    return _UNDOING[earlier[-1]["kind"], event["kind"]] if is_as_it_was else ""
+    return _UNDOING[earlier[-1]["kind"], event["kind"]] if _are_about_equal(level, share) else ""
 
 
 def _latest_of_each(events: list[Json]) -> list[Json]:
@@ -220,8 +223,7 @@ def _predecessor(event: Json, share: float, events: list[Json]) -> Json | None:
 
     def is_made_up_for(other: Json) -> bool:
         apart = datetime.fromisoformat(other["since"]) - datetime.fromisoformat(event["since"])
-        is_as_large = max(lost(other), share) < _MARKED_CHANGE * min(lost(other), share)
-        return other["kind"] == "gone" and abs(apart.total_seconds()) <= DAY and is_as_large
+        return other["kind"] == "gone" and abs(apart.total_seconds()) <= DAY and _are_about_equal(lost(other), share)
 
     ends = filter(is_made_up_for, _latest_of_each(events) if event["kind"] == "new" else [])
     return min(ends, key=lambda other: abs(lost(other) - share), default=None)

@@ -84,12 +84,12 @@ class _Answerer:
         if isinstance(question, requests.VisitsQuestion):
             return self._visits(question, period)
         selected = filtered(self._people(period), question.where)
-        about: Json = {"span": span_of(selected), "losses": _warnings(selected, question)}
         if isinstance(question, requests.Exploring):
             if question.since or question.until:
                 return explored([selected], period, period, question)
             before = [filtered(part, question.where) for part in earlier(self._snapshot, period)]
             return explored([selected, *before], Period(), period, question)
+        about: Json = {"span": span_of(selected), "losses": _warnings(selected, question)}
         if isinstance(question, requests.Funnel):
             losses = list(dict.fromkeys([*about["losses"], *unrecorded(selected, question.step)]))
             return about | funnel(selected, question.step) | {"losses": losses}

@@ -60,7 +60,9 @@ def _shown_urls(selected: Selected) -> dict[str, str]:
 
 def stored_rows(selected: Selected, rows: Array, goals: list[str], everyone: Selected) -> list[Json]:
     """A name is shown if it may be among the selected sessions, or among `everyone`'s."""
-    shown = _shown_urls(selected) | {url: url for url, name in _shown_urls(everyone).items() if name == url}
+    shown = _shown_urls(selected)
+    if everyone is not selected:
+        shown |= {url: url for url, name in _shown_urls(everyone).items() if name == url}
     part, home = selected.take(rows), selected.sample.read.shown_home
     segments = {}
     for key, (codes, names) in selected.segments.items():
