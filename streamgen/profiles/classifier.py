@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -116,16 +117,16 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
         closeness = self.model.assign(self._unclaimed(visits)).closeness
         rows, columns = np.nonzero(closeness > self.model.centres.least_closeness)
         order = np.lexsort((-closeness[rows, columns], rows))
-        keys = [self.ids[column] for column in columns[order].tolist()]
+        keys = np.array(self.ids, object)[columns[order]].tolist()
         memberships = self.model.centres.memberships(closeness[rows, columns][order])
         values = memberships.astype(np.float64).clip(LEAST_MEMBERSHIP).round(4).tolist()
-        stops = np.bincount(rows, minlength=len(visits)).cumsum().tolist()
+        grades, counts = zip(keys, values, strict=True), np.bincount(rows, minlength=len(visits)).tolist()
         claimed = {
             session: {self.ids[label]: round(part, 4)}
             for session, label, part in zip(*(column.tolist() for column in self._claimed(visits)), strict=True)
         }
-        for session, (start, stop) in enumerate(zip([0, *stops], stops, strict=False)):
-            graded = claimed.get(session) or dict(zip(keys[start:stop], values[start:stop], strict=True))
+        for session, count in enumerate(counts):
+            graded = claimed.get(session, dict(islice(grades, count)))  # its grades are used up in any case
             graded = self._merged(graded) if self.choices.merged else graded
             profile = next(iter(graded), None)
             yield {"profile": profile, "membership": graded[profile] if profile else 0.0, "memberships": graded}

@@ -1,6 +1,7 @@
 """Sessions as rows for people and programs: when, which pages, which profile, and where from."""
 
 from collections.abc import Iterator, Set
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,13 @@ _CHUNK = 20_000
 _NOBODY: Json = {"profile": None, "membership": 0.0, "memberships": {}}
 
 
+def _segment_values(segments: dict[str, Segment]) -> Iterator[Json]:
+    """Of each session. Few differ, so equal ones are made once."""
+    columns = (np.array([name or None for name in names], object)[codes].tolist() for codes, names in segments.values())
+    named = cache(lambda *values: dict(zip(segments, values, strict=True)))
+    return map(named, *columns)
+
+
 def _rows(
     table: SessionTable, site: str, urls: list[str], segments: dict[str, Segment], goals: list[str]
 ) -> list[Json]:
@@ -39,15 +47,24 @@ def _rows(
     seconds = (visits.times - table.starts.repeat(sessions.views.lengths)).tolist()
     starts, ends = iso_times(table.starts), iso_times(sessions.ends)
     why = np.array([*reasons.NAMES, None])[np.where(sessions.having(AUTOMATED), sessions.facts.reason, -1)].tolist()
-    values = (np.array([name or None for name in names], object)[codes].tolist() for codes, names in segments.values())
-    columns = starts, ends, offsets, offsets[1:], table.classifier.classified(visits), why, zip(*values, strict=True)
+    columns = starts, ends, offsets, offsets[1:], table.classifier.classified(visits), why, _segment_values(segments)
     rows: list[Json] = []
     for start, end, first, last, classified, reason, segment_values in zip(*columns, strict=False):
         reason = reason or (reasons.NAMES[reasons.IGNORED] if classified["profile"] in ignored else None)
-        row = {"start": start, "end": end, "pages": pages[first:last], **(_NOBODY if reason else classified)}
-        row |= {"automated": bool(reason), "reason": reason, "site": site, "seconds": seconds[first:last], "goals": []}
-        row.update(zip(segments, segment_values, strict=True))
-        rows.append(row)
+        rows.append(
+            {
+                "start": start,
+                "end": end,
+                "pages": pages[first:last],
+                **(_NOBODY if reason else classified),
+                "automated": bool(reason),
+                "reason": reason,
+                "site": site,
+                "seconds": seconds[first:last],
+                "goals": [],
+                **segment_values,
+            }
+        )
     for goal in goals:
         for reacher in np.flatnonzero(table.reaching(Step.of(goal))).tolist():
             rows[reacher]["goals"].append(goal)

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import itemgetter
 from pathlib import Path
@@ -126,7 +126,7 @@ class SessionFormat(NamedTuple):
         if self.extension == ".parquet":
             return _arrow_table(rows, self._columns)
         if self.extension == ".csv":
-            return _csv(map(itemgetter(*self._columns), map(_flat, rows)))
+            return _csv(zip(*(_cells(rows, column) for column in self._columns), strict=True))
         return json_lines(rows)
 
     def write(self, encoded: Iterable[Any], file: IO[bytes]) -> None:
@@ -143,9 +143,22 @@ class SessionFormat(NamedTuple):
             file.write(part)
 
 
-def _flat(row: Json) -> Json:
-    pages = " ".join(page.replace(" ", "%20") for page in row["pages"])
-    return row | {"pages": pages, "goals": "; ".join(row["goals"]), "seconds": " ".join(map(str, row["seconds"]))}
+def _pages_as_text(pages: list[str]) -> str:
+    text = " ".join(pages)
+    has_other_spaces = text.count(" ") >= len(pages)
+    return " ".join(page.replace(" ", "%20") for page in pages) if has_other_spaces else text
+
+
+_LISTS_AS_TEXT: dict[str, Callable[[Any], str]] = {
+    "pages": _pages_as_text,
+    "goals": "; ".join,
+    "seconds": lambda seconds: " ".join(map(str, seconds)),
+}
+
+
+def _cells(rows: list[Json], column: str) -> list[object]:
+    values = list(map(itemgetter(column), rows))
+    return list(map(_LISTS_AS_TEXT[column], values)) if column in _LISTS_AS_TEXT else values
 
 
 def _arrow_table(rows: list[Json], columns: list[str]) -> Any:
