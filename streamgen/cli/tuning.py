@@ -11,7 +11,8 @@ from importlib.util import LazyLoader, find_spec, module_from_spec
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _FREED_MEMORY_KEPT, _LARGEST_REUSED = 256 << 20, 32 << 20  # bytes
-_UNUSED_PARTS_OF_NUMPY = ("f2py", "testing")
+# scipy touches every part of numpy, and so imports a Fortran parser. river's drift detectors import scipy's statistics.
+_SELDOM_USED = ("numpy.f2py", "numpy.testing", "scipy.stats")
 
 
 def tune_process() -> None:
@@ -41,7 +42,7 @@ class QuickExit:
 
 
 def tune_for_reading() -> None:
-    """For a command that goes through a log once, and ends. It comes before scipy is imported."""
+    """For a command that goes through a log once, and ends. It comes before numpy is imported."""
     _reuse_freed_memory()
     _put_off_unused_imports()
 
@@ -55,12 +56,11 @@ def _reuse_freed_memory() -> None:
 
 
 def _put_off_unused_imports() -> None:
-    """scipy touches every part of numpy, and so imports a Fortran parser. These parts now load when they are used."""
-    import numpy as np
-
-    for part in _UNUSED_PARTS_OF_NUMPY:
-        if part not in vars(np) and (spec := find_spec(f"numpy.{part}")) and spec.loader:
+    """These modules then load when they are used."""
+    for name in _SELDOM_USED:
+        if name not in sys.modules and (spec := find_spec(name)) and spec.loader:
             spec.loader = LazyLoader(spec.loader)
-            sys.modules[spec.name] = module = module_from_spec(spec)
+            sys.modules[name] = module = module_from_spec(spec)
             spec.loader.exec_module(module)
-            setattr(np, part, module)
+            package, _, part = name.rpartition(".")
+            setattr(sys.modules[package], part, module)
