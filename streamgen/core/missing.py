@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, sorted_distinct
 from streamgen.compiled import inlined, kernel
 from streamgen.records.flags import SPELLING_SHIFT, SPELLING_SLOTS, SPELLINGS
 from streamgen.records.hits import Hits
@@ -49,14 +49,18 @@ class Missing(msgspec.Struct):
 
     def _add(self, pages: Array, times: Array, wanted: Callable[[], Array]) -> None:
         """Scanners ask for missing pages without end, so when room runs out only `wanted` ones are sure to stay."""
-        if len(pages):
-            pages, times = np.append(self.pages, pages), np.append(self.times, times)
-            order = np.lexsort((times, pages))
-            order = order[np.append(pages[order][1:] != pages[order][:-1], True)]
-            if len(order) > _MAX_MISSING:
-                newest = times[order] > np.sort(times[order])[-_MAX_MISSING // 2]
-                order = order[newest | np.isin(pages[order], wanted())]
-            self.pages, self.times = pages[order], times[order]
+        if not len(pages):
+            return
+        pages, times = np.append(self.pages, pages), np.append(self.times, times)
+        order = np.argsort(pages, kind="stable")  # which is quick, as most are in order already
+        pages, times = pages[order], times[order]
+        firsts = np.flatnonzero(np.append(True, pages[1:] != pages[:-1]))
+        pages, times = pages[firsts], np.maximum.reduceat(times, firsts)
+        if len(pages) > _MAX_MISSING:
+            stays = times > np.sort(times)[-_MAX_MISSING // 2]
+            stays |= np.isin(pages, sorted_distinct(wanted()), assume_unique=True)
+            pages, times = pages[stays], times[stays]
+        self.pages, self.times = pages, times
 
     def _revive(self, hits: Hits) -> None:
         if len(self.pages):

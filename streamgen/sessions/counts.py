@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, largest
 from streamgen.compiled import inlined, kernel
 from streamgen.machine import assume, unsigned
 
@@ -155,5 +155,6 @@ class Counts:
         if len(counts) <= limit:
             return counts
         keys, totals = counts.items()
-        kept = np.lexsort((keys, -totals[:, 0]))[: limit // 2]
+        by_key = np.argsort(keys)  # so that ties do not depend on the order in which ids came
+        kept = by_key[largest(totals[by_key, 0], limit // 2)]
         return Counts.listed(keys[kept], totals[kept])
