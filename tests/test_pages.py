@@ -1,5 +1,7 @@
 import base64
+import itertools
 import random
+import re
 import string
 
 import pytest
@@ -8,10 +10,12 @@ from hypothesis import strategies as st
 
 from replay_logs.formats import rendered
 from streamgen.errors import UsageError
+from streamgen.pages import kinds
 from streamgen.pages.hierarchy import Hierarchy
 from streamgen.pages.masking import masked, masked_host, with_id_patterns
 from streamgen.pages.naming import Namer
 from streamgen.pages.patterns import refuse_dropped_keys
+from streamgen.parsing.judging import _kind, _shape
 from streamgen.settings import Settings
 from streamgen.text import percent, printable, quoted_line
 from tests.support import parsed, view
@@ -353,10 +357,24 @@ _SEGMENTS = [
 ]
 
 
-@given(st.lists(st.sampled_from(_SEGMENTS) | st.text("ab1-.", max_size=24), min_size=1, max_size=5))
+_WORDS = ["a", "203", "113", "a1b2c3d4", "kqzxwvtbkqzxwvt", "kqzxwvtbkqzxwvtb", "123456789012345", "1234567890123456"]
+_SLUGS = st.lists(st.sampled_from(_WORDS), min_size=1, max_size=22).map("-".join)
+
+
+@given(st.lists(st.sampled_from(_SEGMENTS) | st.text("ab1-.", max_size=24) | _SLUGS, min_size=1, max_size=5))
 def test_the_quick_way_to_name_a_plain_page_gives_the_same_name(segments):
     namer, path = Namer(Settings()), "/" + "/".join(segments)
     assert namer.page("", path, "") == namer._tidied(path, "")
+
+
+def test_no_kind_of_url_depends_on_the_words_of_a_slug():
+    """Tried with each name that a pattern has, so that a new pattern which breaks the rule is noticed."""
+    patterns = " ".join(value.pattern for value in vars(kinds).values() if isinstance(value, re.Pattern))
+    names = set(re.findall(r"[a-z]+(?:-[a-z]+)*", patterns))
+    slugs = [form.format(name) for name in names for form in ("{}", "{}-x-y-z", "x-y-z-{}")]
+    assert sum(map(bool, map(kinds.SLUG.fullmatch, slugs))) > 200
+    for folder, slug in itertools.product(("", "/api", "/wiki", "/feed/podcast", "/administrator"), slugs):
+        assert _kind(_shape(path := f"{folder}/{slug}"), "", False) == _kind(path, "", False), path
 
 
 @pytest.mark.parametrize(

@@ -195,8 +195,10 @@ def test_batch_boundaries_never_change_the_result(tmp_path, monkeypatch):
     assert learned(log, 700, 1) == whole
     monkeypatch.setattr(sessionizer, "_WORTH_A_SWEEP", 20)  # so that it sweeps by itself, mostly where frames end
     assert learned(log, 700, 10**9) == whole
-    monkeypatch.setattr(judgements, "CAPACITY", 64)  # and now the tables of names start over again and again
+    monkeypatch.setattr(judgements, "CAPACITY", 64)  # and now the tables of names grow, or start over
     monkeypatch.setattr(names, "_SLACK", 0)
+    assert learned(log, 3000, 7) == whole
+    monkeypatch.setattr(judgements, "_LARGEST_CAPACITY", 64)
     assert learned(log, 3000, 7) == whole
 
 

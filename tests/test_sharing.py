@@ -31,7 +31,7 @@ from streamgen.sources.identity import Marks
 
 sharing._LEAD_IN, sharing._ALONE_FOR, sharing._WORTH_A_HELPER = 1 << 17, 1 << 19, 1 << 20
 sharing._STRETCH = 1 << 20
-judgements.CAPACITY = 12_000
+judgements.CAPACITY = judgements._LARGEST_CAPACITY = 12_000
 mishap, *logs = sys.argv[1:]
 adopted, remembered = [], [{}, {}]
 

@@ -20,6 +20,8 @@ SERVICE_KEYS = {
     "eID": "(?:tx_|dumpFile)",
 }
 
+# Such a last segment says nothing of a URL's kind. The patterns below name it only by those beginnings.
+SLUG = re.compile(r"(?!favicon|apple-touch-icon|wp-admin)[a-z\d]++(?:-[a-z\d]++){3,}")
 ASSET_FOLDER = re.compile(r"/(?:_next/(?:static|image)|_nuxt|cdn-cgi|wp-includes/(?:js|css))(?:/|$)")
 # Browsers fetch these from the site itself even where a CDN serves everything else.
 ICON = re.compile(r"/(?:favicon[^/]*|apple-touch-icon[^/]*|sw\.js|service-worker\.js|[^/]*\.webmanifest)$")
@@ -34,7 +36,7 @@ SERVICE_ROOT = re.compile(
     re.VERBOSE,
 )
 MAY_BE_A_SECTION = re.compile(r"/(?:healthy?|metrics|track|collect|pixel|ready|up)$")  # of those, if it is a referrer
-WORKER = re.compile(r"(?:[/.-]sw|[wW]orker)\.m?js(?:\?|$)")
+WORKER = re.compile(r"(?:[/.-]sw|[wW]orker)\.m?js$")
 SERVICE = re.compile(
     r"""/(?:
       (?:feed(?:/(?:rss2?|atom|rdf|json|mp3|podcast(?:/[^/]+)?))?|rss2?|atom|trackback|media/oembed)$
@@ -72,7 +74,6 @@ DOOR = re.compile(
     r"/(?:wp-login|wp-signup|wp-comments-post|wp-admin|wp-config|vendor/phpunit"
     r"|(?<=^/)(?:administrator|admin\.php|phpmyadmin|pma|phpinfo\.php|cgi-bin/luci|manager/html|boaform))(?:[/.]|$)"
 )
-DOOR_QUERY = re.compile(r"option=com_(?:users?&view=(?:login|regist)|registration)")
 INSIDE_DOOR = re.compile(r"/wp-admin\b")
 # Subjects such as Node.js and RSS look like files and feeds.
 SUBJECT = re.compile(r"/(?:wiki|tags?|tagged|topics?)/[^/]+$|/docs?/(?:.+/)?(?:rss|atom)$")
@@ -89,6 +90,21 @@ FOR_MACHINES = re.compile(
     r"/(?:(?:wlwmanifest\.xml|xmlrpc\.php|thumbs\.db|wp-content/(?:plugins|themes)/[^/]+/readme\.txt)$"
     r"|(?<=^/)\.(?:env|git|svn|aws|ds_store)\b)"
 )
+
+
+def _has_pair(query: str, *beginnings: str) -> bool:
+    return any(pair.startswith(beginnings) for pair in query.replace("&amp;", "&").split("&"))
+
+
+def logs_out(query: str) -> bool:
+    return "logout" in query and _has_pair(query, "action=logout")
+
+
+def is_joomlas_door(query: str) -> bool:
+    if "option=com_" not in query:
+        return False
+    asks_for_a_form = _has_pair(query, "option=com_user") and _has_pair(query, "view=login", "view=regist")
+    return asks_for_a_form or _has_pair(query, "option=com_registration")
 
 
 def page_of_data(path: str, query: str) -> tuple[str, str] | None:

@@ -25,6 +25,7 @@ _DENSITY_OR_VERSION = re.compile(r"\d(?:\.\d+)?x(?![a-z\d])|v?\d+\.\d+\.")  # lo
 _TOP_LEVEL = re.compile(r".*\.[^\W\d_]{2,}")
 _IPV4 = re.compile(r"(?<!\d)(?<!\d\.)(?:\d{1,3}\.){3}\d{1,3}(?=(?:\.\d{1,5})?(?!\.?\d))")  # a port may follow a dot
 _DASHED_IPV4 = re.compile(r"(?:(?<=[/=])|(?<=\bip[-_]))(?:\d{1,3}[-_]){3}\d{1,3}(?![\w-])")
+_DASHED_NUMBERS = re.compile(r"[-_]\d{1,3}[-_]\d{1,3}[-_]\d")  # quicker to search for
 _IPV6 = re.compile(r"(?<![^\W_])[0-9a-fA-F]{4}:[0-9a-fA-F:]{3,40}(?![^\W_]|:)")
 _WEB_TOKEN = re.compile(r"eyJ[\w-]{8,}+(\.[\w.-]{8,})?")
 _LONG = 16  # characters; a shorter run is masked only after a secret word
@@ -34,10 +35,11 @@ _WORDS = re.compile(r"[a-z\d]{0,9}(?:[-_+][a-z\d]{0,9})+")  # as most long runs 
 _LONG_HEX = re.compile(r"[0-9a-fA-F]{32}")
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Words are also run together, as in `forgotpassword`. So the look-arounds name what must not count: `preset`,
-# `blog-index`, `design-ideas`, `authentic`.
+# `blog-index`, `design-ideas`, `authentic`. They follow their word, as a search is quicker for plain first letters.
 _SECRET_WORD = re.compile(
-    "(?<!(?<![a-z])p)reset|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret|recover|opt-?out"
-    "|shar(?:ed?|ing)(?![a-z])|login|(?<!de)signin|(?<![a-z])(?:log|sign)-in(?![a-z])|auth(?!or|entic(?!at))"
+    "reset(?<!(?<![a-z])preset)|token|confirm|verif|activat|invit|unsubscribe|magic|passw|session|secret|recover"
+    "|opt-?out|shar(?:ed?|ing)(?![a-z])|login|signin(?<!designin)|auth(?!or|entic(?!at))"
+    "|log(?<![a-z]log)-in(?![a-z])|sign(?<![a-z]sign)-in(?![a-z])"
 )
 # Other such words also name things that have numbers, as in `/wedding-invitations/10234` and `/sessions/10234`.
 _TAKES_A_CODE = re.compile(
@@ -57,7 +59,7 @@ _CHANGES_IN_A_SECRET, _CHANGES_IN_A_VERY_LONG_RUN, _CHANGES_IN_A_LONG_RUN = 0.25
 _FEWEST_CHANGES, _CHARACTERS_A_DASH = 3, 10
 _VERY_LONG, _LONGEST_WORD = 20, 9  # characters
 _UUID_OR_HEX_ID = re.compile(f"{_UUID}|{_HEX_ID}")
-_UUID_IN_LABEL = re.compile(_UUID)
+_ANY_UUID = re.compile(_UUID)
 _NUMBERS_IN_LABEL = re.compile(
     r"(?<!\d)(?:\d{1,3}[-_x]){2}\d{1,3}(?!\d)|\d{9}|(?<![^-])[\da-f]{4}-[\da-f]{1,4}-[\da-f]*-"
 )
@@ -77,7 +79,10 @@ _ODD_PAIRS = frozenset(
 
 @lru_cache(maxsize=50_000)
 def _segment_pattern(segment: str) -> str:
-    return _ID.sub("{id}", "/" + segment)[1:]
+    if "=" in segment:
+        return _ID.sub("{id}", "/" + segment)[1:]
+    found = _ID.match("/" + segment, 1)  # no other place can have one, and a search would try them all
+    return "{id}" + segment[len(found[0]) :] if found else segment
 
 
 def _ids_replaced(text: str) -> str:
@@ -109,7 +114,7 @@ def masked(page: str) -> str:
         page = _EMAIL.sub(_mask_if_email, page)
     if page.count(".") >= 3:
         page = _IPV4.sub(_mask_if_ipv4, page)
-    if page.count("-") >= 3 or page.count("_") >= 3:
+    if (page.count("-") >= 3 or page.count("_") >= 3) and _DASHED_NUMBERS.search(page):
         page = _DASHED_IPV4.sub(_mask_if_ipv4, page)
     if page.count(":") >= 2:
         page = _IPV6.sub(_mask_if_ipv6, page)
@@ -130,7 +135,7 @@ def masked_host(host: str) -> str:
 
 
 def _masked_label(label: str) -> str:
-    if _UUID_IN_LABEL.search(label):
+    if _ANY_UUID.search(label):
         return "{token}"
     if _NUMBERS_IN_LABEL.search(label):
         return "{address}"
@@ -218,7 +223,7 @@ def _is_gibberish_in_both_cases(run: str) -> bool:
 
 
 def _is_random(run: str) -> bool:
-    if _WORDS.fullmatch(run):
+    if _WORDS.fullmatch(run) or _ANY_UUID.fullmatch(run):
         return False
     if _LONG_HEX.search(run) or _is_gibberish_in_both_cases(run):
         return True

@@ -1,9 +1,10 @@
 """One name for one page, however its URL was spelled."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from streamgen.pages.masking import masked
 from streamgen.settings import Settings
@@ -44,8 +45,13 @@ _UNTIDY = re.compile(r"[^\w/.~-]|//|/[.]|/$|/(?i:index|default)\.|/t/")
 # Discourse puts the number of the post in view into the address, as its reader scrolls.
 _POST_IN_A_TOPIC = re.compile(r"(/t/\d*[^/\d][^/]*/\d+)/\d+$")
 _LONGEST_NUMBER = 15  # digits
-# A last segment that is no index file, no address and no token: a number, or short words.
-_PLAIN = re.compile(r"(?!index\.|default\.|.*\d-\d)(?:\d{1,15}|[a-z\d]{1,9}(?:-[a-z\d]{1,9}){0,20})(?:\.html?)?")
+# A last segment that is no index file, no address and no token. Its words are short, or mix no digits with letters.
+_PURE_WORD = rf"(?:[a-z]{{1,15}}+|\d{{1,{_LONGEST_NUMBER}}}+(?!-\d))"
+_SHORT_WORD = r"[a-z\d]{1,9}+(?!(?<=\d)-\d)"
+_PLAIN = re.compile(
+    r"(?!index\.|default\.)"
+    rf"(?:{_PURE_WORD}(?:-{_PURE_WORD}){{0,14}}|{_SHORT_WORD}(?:-{_SHORT_WORD}){{0,20}})(?:\.html?)?"
+)
 _SESSION_IN_PATH = re.compile(r";[\w.-]+=[^/]*|/\((?:[A-Z]\(\w+\))+\)")
 _EMPTY_HASH = blake2b(digest_size=8)
 _HOST = re.compile(r"(?:.*@)?((?=[^:]*[a-z])[a-z\d][\w.-]{0,200}?)\.?(?::\d+)?")
@@ -132,6 +138,11 @@ def routing_keys(settings: Settings) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*ROUTING_KEYS, *sorted(key.lower() for key in settings.routing_key)]))
 
 
+def spellings_of(keys: Iterable[str]) -> dict[str, str]:
+    """Each of a query's keys, by the ways in which browsers write it, in lower case."""
+    return {spelling.lower(): key for key in keys for spelling in (key, quote(key))}
+
+
 class Namer:
     """Names pages. Those of the home host are kept as bare paths, and others as `host/path`."""
 
@@ -139,14 +150,16 @@ class Namer:
         self._home = settings.home
         self._chosen_keys = {key.lower() for key in settings.routing_key}
         self._keys = routing_keys(settings)
+        self._spellings = spellings_of(self._keys)
         self._rewrites = [(re.compile(rule.rpartition(" ")[0]), rule.rpartition(" ")[2]) for rule in settings.rewrite]
 
     def page(self, host: str, path: str, query: str) -> str:
-        folder, slash, last = path.rpartition("/")
+        bare = path.removesuffix("/")
+        folder, slash, last = bare.rpartition("/")
         # A site can have millions of pages, and most are named as they are asked for.
         ends_plainly = len(last) <= _LONGEST_NUMBER if last.isdecimal() else _PLAIN.fullmatch(last)
         is_plain = slash and not query and not self._rewrites and ends_plainly and _is_plain_folder(folder)
-        name = path if is_plain else self._tidied(path, query)
+        name = bare if is_plain else self._tidied(path, query)
         return host.removeprefix("www.") + name if host and not same_site(host, self._home) else name
 
     def _tidied(self, path: str, query: str) -> str:
@@ -177,8 +190,8 @@ class Namer:
         return name + kept
 
     def _kept_query(self, path: str, query: str) -> str:
-        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", 200))
-        given = {unquote(key).lower(): value for key, _, value in pairs}
+        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&"))
+        given = {key: value for written, _, value in pairs if (key := self._spellings.get(written.lower()))}
         on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)
         kept = []
         for key in filter(given.get, self._keys):

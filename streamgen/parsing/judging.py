@@ -16,7 +16,7 @@ from streamgen.records import flags, hits
 from streamgen.settings import Settings
 
 _TARGETS_REMEMBERED = 50_000  # a page is soon a referrer too
-_HOSTS_REMEMBERED = 2000
+_HOSTS_REMEMBERED = 20_000
 _REDIRECTS = (" 301", " 302", " 303", " 307", " 308")
 _NUMBER = re.compile(r"\d\d+")
 _SITE = re.compile(r"[^:]*:..[/\\]*[^/?]*")  # a scheme and a host
@@ -59,7 +59,7 @@ def referrer_traits(url: str) -> int:
     beyond_site = url[site.end() :] if (site := _SITE.match(url)) else ""
     if not beyond_site:
         return flags.FORGED_REFERRER if url.startswith("h") else 0  # an app's name needs no slash
-    if "js" in beyond_site and kinds.WORKER.search(beyond_site):
+    if "js" in beyond_site and kinds.WORKER.search(beyond_site.partition("?")[0]):
         return flags.FOLLOWS_LINKS | flags.IS_PREFETCH  # a service worker fills its cache
     return 0 if beyond_site == "/" else flags.FOLLOWS_LINKS
 
@@ -155,8 +155,10 @@ class TargetJudge:
 
 
 def _shape(page: str) -> str:
-    """Its path in lower case, with every number the same. No kind of URL depends on one."""
+    """Its path in lower case, with every number the same, and every long slug. No kind of URL depends on those."""
     folder, slash, last = page[page.find("/") :].partition("?")[0].rpartition("/")
+    if "-" in last and kinds.SLUG.fullmatch(last):
+        last = "a-b-c-d"
     is_number = len(last) > 1 and last.isdecimal()
     return _folder_shape(folder) + slash + ("00" if is_number else _NUMBER.sub("00", last.lower()))
 
@@ -184,9 +186,9 @@ def _kind(path: str, query: str, is_a_folder: bool) -> tuple[int, int]:
     is_service = extension in kinds.SERVICE_EXTENSIONS or kinds.SERVICE_ROOT.match(path) or kinds.SERVICE.search(path)
     if is_service or (query and kinds.SERVICE_QUERY.search(query)):
         return hits.SERVICE, 0
-    if "action=logout" in query:
+    if kinds.logs_out(query):
         return hits.VIEW, flags.SUBMITS
-    if kinds.DOOR.search(path) or (query and kinds.DOOR_QUERY.search(query)):
+    if kinds.DOOR.search(path) or kinds.is_joomlas_door(query):
         return hits.VIEW, flags.AT_DOOR | flags.PROBES | (0 if kinds.INSIDE_DOOR.search(path) else flags.AT_FORM)
     if kinds.LOGIN.search(path):
         return hits.VIEW, 0

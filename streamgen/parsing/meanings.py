@@ -1,6 +1,7 @@
 """What the fields of a chunk's lines mean. Each distinct text is judged once, and the kernels look it up."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -84,7 +85,7 @@ class Interpreter:
         """Also gives each line that was read its outcome."""
         has_new_home = not self.settings.home and self._choose_home(lines)
         tables = [self._targets, self._agents, self._referrers, self._actions]
-        tables += [self._clients, self._countries, self._headers, self._tags]
+        tables += [self._clients, self._headers, self._tags]
         if has_new_home or any(table.full for table in tables):
             self._forget()
         keys = lines.values[:, : len(lines)]
@@ -132,12 +133,13 @@ class Interpreter:
             yield robot, (identity := agent_id(agent)), agent_traits(agent, identity), is_ignored
 
     def _judge_referrers(self, lines: Lines, rows: Array) -> Iterable[Row]:
+        source_id = cache(self._named)  # most are the site itself
         for url, asked in zip(lines.texts(rows, fields.REFERRER), addresses_in(lines, rows), strict=True):
             source, target = self._judge.referrer(url or "", asked.host)
             signals = target.signals & flags.REACHES_GOAL | flags.COMES_BACK * is_a_detour(source)
             if "?" in (url or "") and origin_of(source, "").channel == "search":
                 signals |= flags.STYLED_FROM_SEARCH  # which only a line for a style sheet or a script keeps
-            yield self._named(source), self._named(target.page), signals, referrer_traits(url or "")
+            yield source_id(source), self._named(target.page), signals, referrer_traits(url or "")
 
     def _read_headers(self, lines: Lines) -> None:
         rows, keys = np.empty((2, len(lines)), np.int64)
@@ -168,6 +170,8 @@ class Interpreter:
     def _countries_of(self, lines: Lines) -> Array:
         if not (geoip := self._geoip):
             return np.empty(0, np.int64)
+        if self._countries.full:  # it has no names, so it need not take the URLs with it
+            self._countries = Judgements(1)
         return _by_visitor(self._countries, lines, lambda rows: map(geoip.code_of, lines.texts(rows, fields.CLIENT)))
 
     def _tags_of(self, lines: Lines) -> Array:

@@ -101,7 +101,7 @@ class Parser:
         self._interpreter = Interpreter(settings, keep_clients=keep_clients)
         self._workspace = Workspace()
         # Memory that is used again is not faulted in again.
-        self._hits, self._crawled = Hits.zeros(MAX_LINES).rows, Requests.zeros(MAX_LINES).rows
+        self._hits, self._crawled = (np.empty((MAX_LINES, kind.WIDTH), np.int64) for kind in (Hits, Requests))
         self._proxies = network_table([*PRIVATE_NETWORKS, *CDN_NETWORKS, *settings.trusted_proxy])
 
     @property

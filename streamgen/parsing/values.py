@@ -62,9 +62,12 @@ DROPPED_QUERY = 1 << 10  # it has no key that names a page
 HAS_QUERY = 1 << 11
 HAS_HEADERS = 1 << 12  # any that say what a request is for
 
+WITH_VALUE = 2  # a query's key is listed a second time, with this bit flipped, if its value matters too
+
 _SCHEME = len("https://")
 _GET, _PUT, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"PUT", b"POST", b"HTTP/"))
 _GET_AND_SPACE = int.from_bytes(b"GET ", "little")
+_REST_OF_AN_AMPERSAND = int.from_bytes(b"amp;", "little")  # as HTML writes one
 _OK = int.from_bytes(b"200", "little")
 _CLOUDFLARE = network_table(CLOUDFLARE_NETWORKS)
 # Unless told otherwise, CloudFront puts its own name in place of every visitor's agent.
@@ -103,19 +106,26 @@ def hash_query_key(text: Array, size: int) -> int:
 
 
 @called
-def _matters(text: Array, start: int, end: int, query_keys: Array) -> bool:
-    """Whether a query has a key that routes, or is a path. Most do not, and then all share their path's verdict."""
+def _what_matters(text: Array, start: int, end: int, query_keys: Array) -> int:
+    """A key for those parts of a query that can sway its verdict, or 0.
+
+    URLs that differ only in filters, click ids or cache busters share the verdict on the first of them. So whatever
+    judges a URL must look at no other part.
+    """
     first = find(text, start, end, EQUALS, SLASH)
-    if first < end and text[first] == SLASH:
-        return True
-    while start < end:
-        stop = find(text, start, end, EQUALS, AMPERSAND)
-        if query_keys[slot_of(query_keys, query_key(text, start, stop))]:
-            return True
-        start = find(text, stop, end, AMPERSAND, AMPERSAND) + 1
-        if start + 4 < end and text[start + 3] == SEMICOLON:  # &amp;
-            start += 4
-    return False
+    if first < end and text[first] == SLASH:  # the query is a path
+        return text_key(text, start, end, 0)
+    kept, pair = 0, start
+    while pair < end:
+        is_escaped = pair > start and pair + 4 < end and word_at(text, pair) & 0xFFFFFFFF == _REST_OF_AN_AMPERSAND
+        key_end = find(text, pair, end, EQUALS, AMPERSAND)
+        key, pair_end = query_key(text, pair + 4 * is_escaped, key_end), find(text, key_end, end, AMPERSAND, AMPERSAND)
+        if query_keys[slot_of(query_keys, key)]:
+            needs_value = query_keys[slot_of(query_keys, key ^ WITH_VALUE)] != 0
+            kept = text_key(text, pair, pair_end if needs_value else min(key_end + 1, pair_end), kept)
+        pair = pair_end + 1
+    has_anchor = kept != 0 and find(text, start, end, fields.HASH, fields.HASH) < end  # which may cut those parts off
+    return text_key(text, start, end, 0) if has_anchor else kept
 
 
 @inlined
@@ -224,7 +234,8 @@ def _read_referrer(text: Array, spans: Array, row: int, query_keys: Array, seed:
     if is_blank(text, start, end):
         return (flags.EMPTY_REFERRER if start >= 0 else 0), 0
     mark = find_far(text, start, end, QUESTION, QUESTION)
-    if mark < end and not _matters(text, mark + 1, end, query_keys):
+    if mark < end:
+        seed ^= _what_matters(text, mark + 1, end, query_keys)
         end = mark + 1  # the mark stays, as it shows a page where there is no path
     return flags.HAS_REFERRER, text_key(text, start, end, seed)
 
@@ -323,11 +334,10 @@ def _read_targets(text: Array, spans: Array, rows: Array, quirks: int, query_key
         else:  # a branch of its own, so that the hash need not wait for the search
             key = text_key(text, start, end, quirks)
             start, end = _span(spans, row, QUERY)
-        if end - start > 1 and _matters(text, start + (text[start] == QUESTION), end, query_keys):
-            key = text_key(text, start, end, key)
-            values[QUIRKS, row] |= HAS_QUERY
-        elif end - start > 1:
-            values[QUIRKS, row] |= DROPPED_QUERY | HAS_QUERY
+        if end - start > 1:
+            kept = _what_matters(text, start + (text[start] == QUESTION), end, query_keys)
+            key = mix(key, kept) | 1 if kept else key
+            values[QUIRKS, row] |= HAS_QUERY | (0 if kept else DROPPED_QUERY)
         start, end = _span(spans, row, HOST)
         host_key = text_key(text, start, end, quirks) if start >= 0 else quirks
         values[TARGET_KEY, row] = mix(key, host_key) | 1 if start >= 0 else key
