@@ -29,7 +29,7 @@ from streamgen.settings import Settings
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import Marks
 
-sharing._LEAD_IN, sharing._ALONE_FOR, sharing._WORTH_A_HELPER = 1 << 17, 1 << 19, 1 << 20
+sharing._LEAD_IN, sharing._ALONE_FOR, sharing._WORTH_A_HELPER = 1 << 17, 0, 0
 sharing._STRETCH = 1 << 20
 judgements.CAPACITY = judgements._LARGEST_CAPACITY = 12_000
 mishap, *logs = sys.argv[1:]

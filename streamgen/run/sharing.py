@@ -11,6 +11,7 @@ One helper is enough: two processes parse faster than the sessions can be cut.
 
 import dataclasses
 import os
+import time
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
@@ -25,9 +26,10 @@ from streamgen.sources.reading import RewrittenError
 # All in bytes.
 _STRETCH, _LEAD_IN = 8 * CHUNK, CHUNK // 32
 _ROOM = 20 << 20  # for hits that wait to be taken
-# Before each helper. The first fit is over by then, and a log that keeps surprising its helpers wastes little.
-_ALONE_FOR = 512 << 20
-_WORTH_A_HELPER = 1 << 30  # still to read; with less, the start and the fits take longer than the reading
+# In seconds, since a log of ever new URLs is read many times more slowly than another.
+_ALONE_FOR = 0.6  # before the first helper
+_WORTH_A_HELPER = 1.0  # still to read; with less, the start and the fits take longer than the reading
+_WARINESS = 4  # times as long alone after each dismissal, so that a log that keeps surprising its helpers wastes little
 
 
 class _Stretch(NamedTuple):
@@ -54,7 +56,8 @@ class SharedFeed(Feed):
         super().__init__(*arguments, **options)
         self._is_awaited = is_awaited
         self._helper: _Helper | None = None
-        self._alone_since = 0  # an offset
+        self._alone_since = time.monotonic(), 0  # and the offset then
+        self._alone_for = _ALONE_FOR
 
     def close(self) -> None:
         self._dismiss()
@@ -87,7 +90,9 @@ class SharedFeed(Feed):
         reader = self.reader
         assert reader
         size = reader.stat.st_size if reader.stat and not reader.compressed else 0
-        is_long = offset - self._alone_since >= _ALONE_FOR and size - offset >= _WORTH_A_HELPER
+        began, first = self._alone_since
+        seconds = time.monotonic() - began
+        is_long = seconds >= self._alone_for and seconds * (size - offset) > _WORTH_A_HELPER * (offset - first)
         is_only_log = self.chunk_size == CHUNK  # at this time; logs that are merged share one chunk's size
         if is_long and is_only_log and self._is_awaited() and len(os.sched_getaffinity(0)) > 1:
             turns = range((offset // CHUNK) * CHUNK + _STRETCH, size - 2 * _STRETCH, 2 * _STRETCH)
@@ -96,7 +101,8 @@ class SharedFeed(Feed):
     def _dismiss(self) -> None:
         if self._helper and self.mark:
             self._helper.stretches.close()
-            self._helper, self._alone_since = None, self.mark.place.offset
+            self._helper, self._alone_since = None, (time.monotonic(), self.mark.place.offset)
+            self._alone_for *= _WARINESS
 
     def _adopt(self, stretch: _Stretch) -> None:
         assert self.reader
