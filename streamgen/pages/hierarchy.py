@@ -36,7 +36,7 @@ class Hierarchy(msgspec.Struct, frozen=True, dict=True):
         return re.compile("|".join(rules))
 
 
-@lru_cache(maxsize=30_000)
+@lru_cache(maxsize=120_000)  # a question about a large shop goes through so many pages, several times
 def _folder_path(page: str) -> tuple[str, ...]:
     pattern = DATE.sub("/{date}", with_id_patterns(page))
     return _prefixes(page) if pattern == page else (*_prefixes(pattern), page)
