@@ -1,10 +1,9 @@
 """One name for one page, however its URL was spelled."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from streamgen.pages.masking import masked
 from streamgen.settings import Settings
@@ -138,11 +137,6 @@ def routing_keys(settings: Settings) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*ROUTING_KEYS, *sorted(key.lower() for key in settings.routing_key)]))
 
 
-def spellings_of(keys: Iterable[str]) -> dict[str, str]:
-    """Each of a query's keys, by the ways in which browsers write it, in lower case."""
-    return {spelling.lower(): key for key in keys for spelling in (key, quote(key))}
-
-
 class Namer:
     """Names pages. Those of the home host are kept as bare paths, and others as `host/path`."""
 
@@ -150,7 +144,6 @@ class Namer:
         self._home = settings.home
         self._chosen_keys = {key.lower() for key in settings.routing_key}
         self._keys = routing_keys(settings)
-        self._spellings = spellings_of(self._keys)
         self._rewrites = [(re.compile(rule.rpartition(" ")[0]), rule.rpartition(" ")[2]) for rule in settings.rewrite]
 
     def page(self, host: str, path: str, query: str) -> str:
@@ -191,7 +184,7 @@ class Namer:
 
     def _kept_query(self, path: str, query: str) -> str:
         pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&"))
-        given = {key: value for written, _, value in pairs if (key := self._spellings.get(written.lower()))}
+        given = {unquote(key).lower(): value for key, _, value in pairs}
         on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)
         kept = []
         for key in filter(given.get, self._keys):

@@ -1,39 +1,27 @@
 """Reads lines in one form: a format, perhaps inside an envelope."""
 
 import ipaddress
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from streamgen.arrays import Array
-from streamgen.pages.kinds import SERVICE_KEYS
-from streamgen.pages.naming import routing_keys, spellings_of
 from streamgen.parsing import fields
 from streamgen.parsing.addresses import PRIVATE_NETWORKS, network_table
 from streamgen.parsing.dialect import Dialect
 from streamgen.parsing.formats import JSON_MAKERS, Form, Format
 from streamgen.parsing.json_scanner import unescape_lines
-from streamgen.parsing.layouts import key_table, padded, text_layout
+from streamgen.parsing.layouts import text_layout
 from streamgen.parsing.lines import Lines
 from streamgen.parsing.log_format import unquoted, w3c_template
-from streamgen.parsing.values import WITH_VALUE, hash_query_key, read_values
+from streamgen.parsing.query_keys import query_keys
+from streamgen.parsing.values import read_values
 from streamgen.settings import Settings
 
 Directives = list[tuple[int, str]]  # each with the row from which it holds
 
 _network_table = lru_cache(maxsize=64)(network_table)
-
-
-def _query_keys(settings: Settings) -> Array:
-    """The keys that can sway a URL's verdict, as `read_values` takes them."""
-
-    def hashes(keys: Iterable[str]) -> list[int]:
-        return [hash_query_key(padded(spelling), len(spelling)) for spelling in map(str.encode, spellings_of(keys))]
-
-    with_values = hashes([*routing_keys(settings), *(key for key, value in SERVICE_KEYS.items() if value)])
-    return key_table([*hashes(SERVICE_KEYS), *with_values, *(key ^ WITH_VALUE for key in with_values)])
 
 
 class FormReader:
@@ -42,7 +30,7 @@ class FormReader:
         self._secret = secret
         self._trusted = (*PRIVATE_NETWORKS, *settings.trusted_proxy)
         self._networks = [ipaddress.ip_network(network, strict=False) for network in self._trusted]
-        self._query_keys = _query_keys(settings)
+        self._query_keys = query_keys(settings)
         name = settings.visitor_field.removeprefix("cookie:") if settings.visitor_field.startswith("cookie:") else ""
         logged_alone = any(mark in unquoted(settings.log_format) for mark in (f"cookie_{name}", f"{{{name}}}C"))
         self._cookie = np.frombuffer(bytearray(b"" if logged_alone else name.encode()), np.uint8)

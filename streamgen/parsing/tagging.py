@@ -8,8 +8,8 @@ from streamgen.arrays import Array
 from streamgen.compiled import kernel
 from streamgen.pages.tags import CLICK_IDS, NEWSLETTER_KEY, TAG_KEYS
 from streamgen.parsing.fields import AMPERSAND, EQUALS, QUERY, QUESTION, SEMICOLON, TARGET
-from streamgen.parsing.layouts import padded
-from streamgen.parsing.values import HAS_QUERY, QUIRKS, hash_query_key, query_key
+from streamgen.parsing.query_keys import key_of_name, query_key
+from streamgen.parsing.values import HAS_QUERY, QUIRKS
 from streamgen.records.hits import STATUS, VIEW
 from streamgen.searching import find, hash_bytes, mix, slot_of
 
@@ -21,7 +21,7 @@ def tag_keys() -> Array:
     """A hash table of the query keys, and beside it whether each one's value matters."""
     table = np.zeros((2, _SLOTS), np.int64)
     for name in (*TAG_KEYS, NEWSLETTER_KEY):
-        key = hash_query_key(padded(name.encode()), len(name))
+        key = key_of_name(name.encode())
         table[:, slot_of(table[0], key)] = key, name not in CLICK_IDS
     return table
 

@@ -17,7 +17,6 @@ from streamgen.parsing.addresses import (
 )
 from streamgen.parsing.fields import (
     AGENT,
-    AMPERSAND,
     CLIENT,
     CLOUDFLARE,
     COLON,
@@ -44,11 +43,12 @@ from streamgen.parsing.fields import (
     USER,
     ZERO,
 )
+from streamgen.parsing.query_keys import what_matters
 from streamgen.parsing.scanner import BLOCK, USUAL_LINE, is_blank
 from streamgen.parsing.times import number_at, read_time
 from streamgen.records import flags
 from streamgen.records.hits import NO_TIME
-from streamgen.searching import find, find_far, hash_bytes, mix, slot_of, text_key
+from streamgen.searching import find, find_far, hash_bytes, mix, text_key
 
 # The columns of the result; each is a row of one array.
 TIME, CODE, VERB, TRAITS, QUIRKS, WHO, TARGET_KEY, AGENT_KEY, REFERRER_KEY = range(9)
@@ -62,12 +62,9 @@ DROPPED_QUERY = 1 << 10  # it has no key that names a page
 HAS_QUERY = 1 << 11
 HAS_HEADERS = 1 << 12  # any that say what a request is for
 
-WITH_VALUE = 2  # a query's key is listed a second time, with this bit flipped, if its value matters too
-
 _SCHEME = len("https://")
 _GET, _PUT, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"PUT", b"POST", b"HTTP/"))
 _GET_AND_SPACE = int.from_bytes(b"GET ", "little")
-_REST_OF_AN_AMPERSAND = int.from_bytes(b"amp;", "little")  # as HTML writes one
 _OK = int.from_bytes(b"200", "little")
 _CLOUDFLARE = network_table(CLOUDFLARE_NETWORKS)
 # Unless told otherwise, CloudFront puts its own name in place of every visitor's agent.
@@ -91,41 +88,6 @@ def _repeats(text: Array, start: int, end: int, earlier: tuple[int, int]) -> boo
     if start < 0 or earlier[0] < 0:
         return start == earlier[0]
     return end - start == earlier[1] - earlier[0] and end - start <= agreement(text, start, earlier[0])
-
-
-@inlined
-def query_key(text: Array, start: int, end: int) -> int:
-    """A key's first bytes and length, in lower case. Keys that collide only cost a needless judgement."""
-    first_bytes = (word_at(text, start) | 0x2020202020202020) & ~(-1 << 8 * min(end - start, 7))
-    return mix(first_bytes, end - start) | 1
-
-
-@kernel
-def hash_query_key(text: Array, size: int) -> int:
-    return query_key(text, 0, size)
-
-
-@called
-def _what_matters(text: Array, start: int, end: int, query_keys: Array) -> int:
-    """A key for those parts of a query that can sway its verdict, or 0.
-
-    URLs that differ only in filters, click ids or cache busters share the verdict on the first of them. So whatever
-    judges a URL must look at no other part.
-    """
-    first = find(text, start, end, EQUALS, SLASH)
-    if first < end and text[first] == SLASH:  # the query is a path
-        return text_key(text, start, end, 0)
-    kept, pair = 0, start
-    while pair < end:
-        is_escaped = pair > start and pair + 4 < end and word_at(text, pair) & 0xFFFFFFFF == _REST_OF_AN_AMPERSAND
-        key_end = find(text, pair, end, EQUALS, AMPERSAND)
-        key, pair_end = query_key(text, pair + 4 * is_escaped, key_end), find(text, key_end, end, AMPERSAND, AMPERSAND)
-        if query_keys[slot_of(query_keys, key)]:
-            needs_value = query_keys[slot_of(query_keys, key ^ WITH_VALUE)] != 0
-            kept = text_key(text, pair, pair_end if needs_value else min(key_end + 1, pair_end), kept)
-        pair = pair_end + 1
-    has_anchor = kept != 0 and find(text, start, end, fields.HASH, fields.HASH) < end  # which may cut those parts off
-    return text_key(text, start, end, 0) if has_anchor else kept
 
 
 @inlined
@@ -235,7 +197,7 @@ def _read_referrer(text: Array, spans: Array, row: int, query_keys: Array, seed:
         return (flags.EMPTY_REFERRER if start >= 0 else 0), 0
     mark = find_far(text, start, end, QUESTION, QUESTION)
     if mark < end:
-        seed ^= _what_matters(text, mark + 1, end, query_keys)
+        seed ^= what_matters(text, mark + 1, end, query_keys)[0]
         end = mark + 1  # the mark stays, as it shows a page where there is no path
     return flags.HAS_REFERRER, text_key(text, start, end, seed)
 
@@ -334,10 +296,11 @@ def _read_targets(text: Array, spans: Array, rows: Array, quirks: int, query_key
         else:  # a branch of its own, so that the hash need not wait for the search
             key = text_key(text, start, end, quirks)
             start, end = _span(spans, row, QUERY)
+            start += end > start and text[start] == QUESTION
         if end - start > 1:
-            kept = _what_matters(text, start + (text[start] == QUESTION), end, query_keys)
+            kept, may_route = what_matters(text, start, end, query_keys)
             key = mix(key, kept) | 1 if kept else key
-            values[QUIRKS, row] |= HAS_QUERY | (0 if kept else DROPPED_QUERY)
+            values[QUIRKS, row] |= HAS_QUERY | (0 if may_route else DROPPED_QUERY)
         start, end = _span(spans, row, HOST)
         host_key = text_key(text, start, end, quirks) if start >= 0 else quirks
         values[TARGET_KEY, row] = mix(key, host_key) | 1 if start >= 0 else key
