@@ -22,6 +22,7 @@ _PAIRS = """
     action=logout transaction=logout option=com_users xoption=com_registration view=login x=/sw.js s=roses
     tx_news_pi1[news]=7 tx_news_pi1%5Bnews%5D=8 tx_news_pi1%5Bnews]=9 doing_wp_cron=1 doing_wp_cron=2
     ?p=5 ?feed product%5Fid=1 product%5Fid=2 Übersicht=1 %C3%9Cbersicht=2 \\xC3\\x9Cbersicht=3 übersicht=4 p f
+    utm_source=a utm_source=b xyz;utm_source=a gclid=1 gclid= gclid gad_source=1 gad_sourxx=1 ref=a-newsletter
 """
 
 

@@ -30,7 +30,6 @@ NEWSLETTER_KEY = "ref"
 LINK_MARKS = CLICK_IDS | {NEWSLETTER_KEY: ("email", "newsletter")}
 _LONGEST = 80  # characters of a value
 _LONGEST_MASKED = 8 * _LONGEST  # more than is kept, so that a secret across the cut is still known for one
-_MOST_PAIRS = 200  # of a query, that are told apart
 
 
 class Tag(NamedTuple):
@@ -41,7 +40,7 @@ class Tag(NamedTuple):
 
     @classmethod
     def in_query(cls, query: str) -> "Tag":
-        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&", _MOST_PAIRS))
+        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&"))
         given = {key.lower(): value for key, _, value in pairs if value}
         values = (next((given[key] for key in keys if key in given), "") for keys in NAMING_KEYS.values())
         source, medium, campaign = map(unquote_plus, values)

@@ -15,7 +15,7 @@ from streamgen.parsing.json_scanner import unescape_lines
 from streamgen.parsing.layouts import text_layout
 from streamgen.parsing.lines import Lines
 from streamgen.parsing.log_format import unquoted, w3c_template
-from streamgen.parsing.query_keys import query_keys
+from streamgen.parsing.query_keys import naming_table
 from streamgen.parsing.values import read_values
 from streamgen.settings import Settings
 
@@ -30,7 +30,7 @@ class FormReader:
         self._secret = secret
         self._trusted = (*PRIVATE_NETWORKS, *settings.trusted_proxy)
         self._networks = [ipaddress.ip_network(network, strict=False) for network in self._trusted]
-        self._query_keys = query_keys(settings)
+        self._query_keys = naming_table(settings)
         name = settings.visitor_field.removeprefix("cookie:") if settings.visitor_field.startswith("cookie:") else ""
         logged_alone = any(mark in unquoted(settings.log_format) for mark in (f"cookie_{name}", f"{{{name}}}C"))
         self._cookie = np.frombuffer(bytearray(b"" if logged_alone else name.encode()), np.uint8)

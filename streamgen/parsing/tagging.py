@@ -2,35 +2,26 @@
 
 from functools import cache
 
-import numpy as np
-
 from streamgen.arrays import Array
 from streamgen.compiled import kernel
 from streamgen.pages.tags import CLICK_IDS, NEWSLETTER_KEY, TAG_KEYS
-from streamgen.parsing.fields import AMPERSAND, EQUALS, QUERY, QUESTION, SEMICOLON, TARGET
-from streamgen.parsing.query_keys import key_of_name, query_key
+from streamgen.parsing.fields import QUERY, QUESTION, TARGET
+from streamgen.parsing.query_keys import query_table, what_matters
 from streamgen.parsing.values import HAS_QUERY, QUIRKS
 from streamgen.records.hits import STATUS, VIEW
-from streamgen.searching import find, hash_bytes, mix, slot_of
-
-_SLOTS = 128
+from streamgen.searching import find
 
 
 @cache
 def tag_keys() -> Array:
-    """A hash table of the query keys, and beside it whether each one's value matters."""
-    table = np.zeros((2, _SLOTS), np.int64)
-    for name in (*TAG_KEYS, NEWSLETTER_KEY):
-        key = key_of_name(name.encode())
-        table[:, slot_of(table[0], key)] = key, name not in CLICK_IDS
-    return table
+    return query_table([*(key for key in TAG_KEYS if key not in CLICK_IDS), NEWSLETTER_KEY], list(CLICK_IDS))
 
 
 @kernel
 def find_tags(
     text: Array, spans: Array, columns: Array, outcomes: Array, table: Array, rows: Array, keys: Array
 ) -> int:
-    """Lists the views and the error pages that have a tag, each with a key for it. Returns their count."""
+    """Lists the views and the error pages that may have a tag, each with a key for it. Returns their count."""
     count = 0
     for row in range(len(outcomes)):
         if outcomes[row] not in (VIEW, STATUS) or not columns[QUIRKS, row] & HAS_QUERY:
@@ -40,16 +31,6 @@ def find_tags(
         if start > end:
             start, end = int(spans[row, QUERY, 0]), int(spans[row, QUERY, 1])
             start += text[start] == QUESTION
-        tag = 0
-        while start < end:
-            equals = find(text, start, end, EQUALS, AMPERSAND)
-            stop, key = find(text, equals, end, AMPERSAND, AMPERSAND), query_key(text, start, equals)
-            slot = slot_of(table[0], key)
-            if table[0, slot] and stop > equals + 1:
-                tag = hash_bytes(text, start, stop, tag) if table[1, slot] else mix(tag, key)
-            start = stop + 1
-            if start + 4 < end and text[start + 3] == SEMICOLON:  # &amp;
-                start += 4
-        rows[count], keys[count] = row, tag | 1
-        count += tag != 0
+        rows[count], keys[count] = row, what_matters(text, start, end, table)[0]
+        count += keys[count] != 0
     return count
