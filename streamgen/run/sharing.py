@@ -27,8 +27,8 @@ from streamgen.sources.reading import RewrittenError
 _STRETCH, _LEAD_IN = 8 * CHUNK, CHUNK // 32
 _ROOM = 20 << 20  # for hits that wait to be taken
 # In seconds, since a log of ever new URLs is read many times more slowly than another.
-_ALONE_FOR = 0.6  # before the first helper
-_WORTH_A_HELPER = 1.0  # still to read; with less, the start and the fits take longer than the reading
+_ALONE_FOR = 1.0  # before the first helper: the start is slow with any log, and the first fit needs the other core
+_WORTH_A_HELPER = 2.0  # still to read; with less, the start and the fits take longer than the reading
 _WARINESS = 4  # times as long alone after each dismissal, so that a log that keeps surprising its helpers wastes little
 
 
