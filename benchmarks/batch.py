@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import time
+import zlib
 from pathlib import Path
 
 from xopen import xopen
@@ -163,6 +164,13 @@ def hard(folder: Path, real: list[Path]) -> None:
         "one visitor making half the requests": (
             r._replace(client="192.0.2.1", agent=day[0].agent) if n % 2 else r for n, r in enumerate(day)
         ),
+        "a filter and a cache buster in every query": (
+            r._replace(url=f"{r.url}?cat=7&colour={n % 12}&_={n}") if r.url.endswith("html") else r
+            for n, r in enumerate(day)
+        ),
+        "a shop with 300,000 products": (
+            r._replace(url=_as_product(r.url, r.client), referrer=_as_product(r.referrer, r.client)) for r in day
+        ),
     }
     logs = {
         name: inputs.write(folder / f"hard-{n}.log", (rendered(part) for part in [requests]))
@@ -176,6 +184,15 @@ def hard(folder: Path, real: list[Path]) -> None:
         logs[f"{source.name}, with more visitors"] = inputs.write(folder / f"more-{source.stem}", _crowded(source))
     for name, log in logs.items():
         row(name, rate(inputs.line_count(log), streamgen("replay", log)))
+
+
+def _as_product(url: str, client: str) -> str:
+    """Each text stands for 60 products. Which of them a visitor means is drawn once, the first ones most often."""
+    if not url.endswith("html"):
+        return url
+    page = url[url.find("/shelf-") :]
+    draw = zlib.crc32(f"{client}{page}".encode()) / 2**32
+    return f"{url.removesuffix('.html')}-hardy-climbing-rose-no{int(60 * draw**2)}/"
 
 
 def _crowded(source: Path):
