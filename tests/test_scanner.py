@@ -136,6 +136,11 @@ def test_no_format_looks_before_the_start_of_a_first_line_that_is_too_long(name)
     assert rows[-1]["url"].endswith("/a")
 
 
+def test_an_address_that_ends_in_colons_is_no_unix_socket():
+    assert parsed(line(client="2001:db8:1::", rest=' "198.51.100.7"'))[0]["client"] == "2001:db8:1::"
+    assert parsed(line(client="unix:", rest=' "198.51.100.7"'))[0]["client"] == "198.51.100.7"
+
+
 @given(ADDRESSES, st.lists(ADDRESSES, max_size=4))
 def test_the_client_is_the_rightmost_hop_that_is_not_trusted(peer, hops):
     networks = [ipaddress.ip_network(network) for network in (*PRIVATE_NETWORKS, "128.0.0.0/2", "2000::/4")]

@@ -130,8 +130,9 @@ def _behind_proxies(text: Array, spans: Array, row: int, quirks: int, trusted: A
         while comma >= first and text[comma] != COMMA:
             comma -= 1
         start, stop = bare_address(text, comma + 1, end, quirks & fields.PORT_AFTER_CLIENT != 0)
-        # A peer on a Unix socket is logged as "unix:", and is as near as loopback.
-        go_on = standing(text, start, stop, trusted) == INSIDE or text[end - 1] == COLON
+        # Such a peer is logged as "unix:", and is as near as loopback. An IPv6 address can end in two colons.
+        is_on_a_socket = text[end - 1] == COLON != text[end - 2]
+        go_on = standing(text, start, stop, trusted) == INSIDE or is_on_a_socket
     named_start, named_stop = _span(spans, row, CLOUDFLARE)
     is_named = named_stop > named_start and standing(text, named_start, named_stop, trusted) != NO_ADDRESS
     is_named = is_named and not quirks & fields.NOT_BEHIND_CLOUDFLARE
