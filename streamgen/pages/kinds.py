@@ -4,6 +4,8 @@ import re
 import zlib
 from functools import lru_cache
 
+from streamgen.pages.naming import pairs_in
+
 _ASSET_TYPES = """
     css js mjs map wasm swf class jar gif jpg jpeg jpe png apng svg svgz webp avif bmp tif tiff xbm xpm ico cur
     woff woff2 ttf otf eot mp3 mp4 m4a m4v m4s m3u8 mpd ts mpg mpeg mov avi wmv flv webm ogg ogv wav ram
@@ -93,7 +95,7 @@ FOR_MACHINES = re.compile(
 
 
 def _has_pair(query: str, *beginnings: str) -> bool:
-    return any(pair.startswith(beginnings) for pair in query.replace("&amp;", "&").split("&"))
+    return any(pair.startswith(beginnings) for pair in pairs_in(query))
 
 
 def logs_out(query: str) -> bool:

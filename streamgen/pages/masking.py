@@ -58,8 +58,7 @@ _ODD_IN_A_SECRET, _ODD_IN_A_LONG_RUN, _ODD_IN_A_SHORT_CODE, _ODD_IN_A_HOST = 0.1
 _CHANGES_IN_A_SECRET, _CHANGES_IN_A_VERY_LONG_RUN, _CHANGES_IN_A_LONG_RUN = 0.25, 0.28, 0.35
 _FEWEST_CHANGES, _CHARACTERS_A_DASH = 3, 10
 _VERY_LONG, _LONGEST_WORD = 20, 9  # characters
-_UUID_OR_HEX_ID = re.compile(f"{_UUID}|{_HEX_ID}")
-_ANY_UUID = re.compile(_UUID)
+_ANY_UUID, _ANY_HEX_ID = re.compile(_UUID), re.compile(_HEX_ID)
 _NUMBERS_IN_LABEL = re.compile(
     r"(?<!\d)(?:\d{1,3}[-_x]){2}\d{1,3}(?!\d)|\d{9}|(?<![^-])[\da-f]{4}-[\da-f]{1,4}-[\da-f]*-"
 )
@@ -144,7 +143,7 @@ def _masked_label(label: str) -> str:
 
 def _is_random_label(text: str) -> bool:
     mixes_digits = len(re.findall(r"[a-z](?=\d)|\d(?=[a-z])", text)) >= 4
-    is_an_id = mixes_digits or bool(_UUID_OR_HEX_ID.fullmatch(text))
+    is_an_id = mixes_digits or bool(_ANY_HEX_ID.fullmatch(text))
     return len(text) >= _SHORT and (is_an_id or _is_gibberish(text, _ODD_IN_A_HOST))
 
 
@@ -228,7 +227,7 @@ def _is_random(run: str) -> bool:
     if _LONG_HEX.search(run) or _is_gibberish_in_both_cases(run):
         return True
     longest = max(re.split("[-_]", run), key=len)
-    if len(longest) <= _LONGEST_WORD or _UUID_OR_HEX_ID.fullmatch(run):
+    if len(longest) <= _LONGEST_WORD or _ANY_HEX_ID.fullmatch(run):
         return False
     if len(longest) >= _LONG and longest.isalpha() and _is_gibberish(longest, _ODD_IN_A_LONG_RUN):
         return True

@@ -91,6 +91,11 @@ def split_target(target: str) -> tuple[str, str, str]:
     return host, path, query
 
 
+def pairs_in(query: str) -> list[str]:
+    """Each as `key=value`. The kernel `parsing.query_keys.what_matters` must cut a query at the same places."""
+    return query.replace("&amp;", "&").split("&")
+
+
 def tidy_path(path: str) -> str:
     if path.startswith("/") and not _UNTIDY.search(path) and path.count("/") <= MAX_DEPTH:
         return path
@@ -183,7 +188,7 @@ class Namer:
         return name + kept
 
     def _kept_query(self, path: str, query: str) -> str:
-        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&"))
+        pairs = (pair.partition("=") for pair in pairs_in(query))
         given = {unquote(key).lower(): value for key, _, value in pairs}
         on_script, private = bool(_SCRIPT.search(path)), _TAKES_PRIVATE_QUERIES.search(path)
         kept = []

@@ -4,6 +4,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_plus
 
 from streamgen.pages.masking import masked
+from streamgen.pages.naming import pairs_in
 from streamgen.text import printable
 
 # Each field's keys: Google Analytics' first, then Matomo's.
@@ -40,7 +41,7 @@ class Tag(NamedTuple):
 
     @classmethod
     def in_query(cls, query: str) -> "Tag":
-        pairs = (pair.partition("=") for pair in query.replace("&amp;", "&").split("&"))
+        pairs = (pair.partition("=") for pair in pairs_in(query))
         given = {key.lower(): value for key, _, value in pairs if value}
         values = (next((given[key] for key in keys if key in given), "") for keys in NAMING_KEYS.values())
         source, medium, campaign = map(unquote_plus, values)

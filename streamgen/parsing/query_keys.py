@@ -4,7 +4,8 @@ URLs that differ only in the other parts, such as filters, click ids and cache b
 of them. So whatever judges a URL must look at no other part.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cache
 
 from streamgen.arrays import Array
 from streamgen.compiled import called, inlined, kernel
@@ -34,7 +35,8 @@ def _whole_key(text: Array, size: int) -> int:
     return _query_key(text, 0, size)
 
 
-def query_table(with_values: Sequence[str], others: Sequence[str]) -> Array:
+@cache
+def query_table(with_values: tuple[str, ...], others: tuple[str, ...]) -> Array:
     """For `what_matters`. Of the `others` it only matters that they are there, and whether they are empty."""
 
     def keys(names: Iterable[str], bit: int = 0) -> list[int]:
@@ -47,7 +49,7 @@ def query_table(with_values: Sequence[str], others: Sequence[str]) -> Array:
 
 def naming_table(settings: Settings) -> Array:
     """The keys that say which page is asked for, or that it is none."""
-    return query_table([*routing_keys(settings), *filter(SERVICE_KEYS.get, SERVICE_KEYS)], list(SERVICE_KEYS))
+    return query_table((*routing_keys(settings), *filter(SERVICE_KEYS.get, SERVICE_KEYS)), tuple(SERVICE_KEYS))
 
 
 @inlined
