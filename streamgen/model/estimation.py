@@ -52,7 +52,6 @@ class Model(msgspec.Struct, frozen=True):
         """In parts, so that memory does not grow with sessions times centres."""
         if len(visits) <= _AT_ONCE:
             return self.assign(visits).labels
-        self.generalization.targets(visits.urls)  # which remembers them, so that the threads do not both work them out
         parts = (visits.between(start, start + _AT_ONCE) for start in range(0, len(visits), _AT_ONCE))
         with ThreadPoolExecutor(2) as pool:
             return np.concatenate(list(pool.map(lambda part: self.assign(part).labels, parts)))

@@ -68,8 +68,13 @@ class Generalization(msgspec.Struct, frozen=True, dict=True):
 
     def targets(self, urls: list[str]) -> Array:
         """The node of each URL. Nothing folds into the root, so a page in no known section is UNKNOWN."""
-        known = self._known
-        return np.array([known[url] if url in known else self._climb(url) for url in urls], np.int32)
+        nodes: Array
+        asked, nodes = self.__dict__.get("_last_targets", (None, np.empty(0)))
+        if asked is not urls:  # the parts of a large set of sessions all ask with the same list
+            known = self._known
+            nodes = np.array([known[url] if url in known else self._climb(url) for url in urls], np.int32)
+            self.__dict__["_last_targets"] = urls, nodes
+        return nodes
 
     def _climb(self, url: str) -> int:
         node = next(filter(None, map(self.position.get, reversed(self.hierarchy.path(url)))), UNKNOWN)
