@@ -31,8 +31,8 @@ from streamgen.sources.identity import Marks
 
 sharing._LEAD_IN, sharing._ALONE_FOR, sharing._WORTH_A_HELPER = 1 << 17, 0, 0
 sharing._STRETCH = 1 << 20
-judgements.CAPACITY = judgements._LARGEST_CAPACITY = 12_000
 mishap, *logs = sys.argv[1:]
+judgements.CAPACITY = judgements._LARGEST_CAPACITY = 3000 if mishap == "forgetful" else 12_000
 adopted, remembered = [], [{}, {}]
 
 class Watched(sharing.SharedFeed):
@@ -120,6 +120,15 @@ def test_a_helper_changes_no_batch_and_no_mark(kind, tmp_path):
     result = _read_both_ways(log)
     assert result["is_same"]
     assert max(result["adopted"]) > log.stat().st_size // 2
+
+
+@pytest.mark.parametrize("lines_a_page", [1, 3, 7])
+def test_a_helper_carries_on_while_both_processes_forget_their_names(lines_a_page, tmp_path):
+    """A page comes back after some stretches, when one of the two may still know it."""
+    requests = _requests(url=lambda line: f"/item/x{(line if line % 5 else line // 2) // lines_a_page:x}")
+    (log := tmp_path / "a.log").write_bytes(rendered(requests, "combined"))
+    result = _read_both_ways(log, mishap="forgetful")
+    assert result["is_same"] and len(result["adopted"]) >= log.stat().st_size // (2 << 20) - 2
 
 
 @pytest.mark.parametrize("junk", [b"upstream timed out", b"12:00:00 192.0.2.1 GET /no-date 200"])

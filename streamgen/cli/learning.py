@@ -52,9 +52,10 @@ def replay(
     for output in outputs:
         _check_output(output, files.RESULT_TYPES, logs)
     tune_for_reading()
-    from streamgen.run.inputs import Inputs
+    from streamgen.run.inputs import CommandLine, Inputs
 
-    inputs = logs if state else Inputs.begun(logs, Settings().changed(settings))
+    names = CommandLine(logs)
+    inputs = names if state else Inputs.begun(names, Settings().changed(settings))
     from streamgen import api  # which takes a while, during which the logs can be read
 
     with options.progress_bar() as progress:
@@ -104,7 +105,9 @@ def assign(
         _check_output(output, files.SESSION_TYPES, logs)
     tune_for_reading()
     from streamgen import api
+    from streamgen.run.inputs import CommandLine
 
+    names = CommandLine(logs)
     form = files.SessionFormat(Path(output or "").suffix.lower(), with_client)
     with (
         options.progress_bar() as progress,
@@ -113,7 +116,7 @@ def assign(
         shown = progress if output or not sys.stdout.isatty() else None
         form.write(
             api.assigned_batches(
-                list(logs), state, settings, form.encode, with_client=with_client, site=site or "", progress=shown
+                names, state, settings, form.encode, with_client=with_client, site=site or "", progress=shown
             ),
             file,
         )

@@ -69,11 +69,9 @@ class Interpreter:
             from streamgen.parsing.countries import Countries  # loads maxminddb
 
             self._geoip = Countries(settings.geoip)
-        self.fresh_starts = 0  # each empties the judgements and the names
         self._forget()
 
     def _forget(self) -> None:
-        self.fresh_starts += 1
         self._targets, self._agents = Judgements(gathering.TARGET_COLUMNS), Judgements(gathering.AGENT_COLUMNS)
         _judged(self._agents, np.array([name_id("ignored")]), lambda _: [(0, 0, 0, True)])
         self._referrers = Judgements(gathering.REFERRER_COLUMNS)
@@ -84,10 +82,11 @@ class Interpreter:
     def interpret(self, lines: Lines) -> Meanings:
         """Also gives each line that was read its outcome."""
         has_new_home = not self.settings.home and self._choose_home(lines)
-        tables = [self._targets, self._agents, self._referrers, self._actions]
-        tables += [self._clients, self._headers, self._tags]
-        if has_new_home or any(table.full for table in tables):
+        with_names = self._targets, self._agents, self._referrers, self._actions, self._clients, self._tags
+        if has_new_home or any(table.full for table in with_names):
             self._forget()
+        without_names = self._countries, self._headers
+        self._countries, self._headers = (Judgements(1) if table.full else table for table in without_names)
         keys = lines.values[:, : len(lines)]
         if len(unread := (lines.outcomes != hits.VIEW).nonzero()[0]):
             keys[values.TARGET_KEY : values.REFERRER_KEY + 1, unread] = 0
@@ -170,8 +169,6 @@ class Interpreter:
     def _countries_of(self, lines: Lines) -> Array:
         if not (geoip := self._geoip):
             return np.empty(0, np.int64)
-        if self._countries.full:  # it has no names, so it need not take the URLs with it
-            self._countries = Judgements(1)
         return _by_visitor(self._countries, lines, lambda rows: map(geoip.code_of, lines.texts(rows, fields.CLIENT)))
 
     def _tags_of(self, lines: Lines) -> Array:

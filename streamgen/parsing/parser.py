@@ -115,9 +115,9 @@ class Parser:
         return self._interpreter.names
 
     @property
-    def version(self) -> tuple[int, int]:
+    def version(self) -> tuple[str, int]:
         """Changes with whatever it has met that can sway how it reads later lines."""
-        return self._interpreter.fresh_starts, self._recognizer.occasions
+        return self.settings.home, self._recognizer.occasions
 
     def parse(self, chunk: bytes | memoryview, dialect: Dialect, clock: int, after: int, now: int) -> Parsed:
         """Reads a chunk of whole lines. Its runs stop short of lines that the clock cannot judge yet."""

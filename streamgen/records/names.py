@@ -11,9 +11,18 @@ _SLACK = 200_000  # names that may pile up before a pruning
 NameLookup = Callable[[list[int]], list[str]]
 
 
-def newest_names(table: dict[int, str], known: int) -> dict[int, str]:
-    """Those that a table has gained since it had so many."""
-    return dict(islice(reversed(table.items()), len(table) - known))
+class NameNews:
+    """Tells another process what a parser's table has gained. That process has the `known` names already."""
+
+    def __init__(self, known: dict[int, str] | None = None) -> None:
+        self._table, self._told = known, len(known or ())
+
+    def of(self, table: dict[int, str]) -> tuple[dict[int, str], bool]:
+        """The names that have not been told yet, and whether the table is another than last time."""
+        is_another = table is not self._table
+        untold = len(table) if is_another else len(table) - self._told
+        self._table, self._told = table, len(table)
+        return dict(islice(reversed(table.items()), untold)), is_another
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,21 @@
 
 import os
 import re
+import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME
-from streamgen.run.head_start import HeadStart, can_start
+from streamgen.run.forked_logs import ForkedLogs, can_fork
 from streamgen.run.logs import Logs, Timed, ahead, told_once, unreadable
 from streamgen.settings import Settings
 from streamgen.sources.discovery import anchored, logs_named
+from streamgen.sources.feed import Feed
 from streamgen.sources.identity import Marks
 from streamgen.sources.outputs import is_session_file
 from streamgen.sources.progress import Progress
@@ -48,6 +50,15 @@ class Source(Protocol):
     def warnings(self) -> list[str]: ...
 
 
+class CommandLine(tuple[str, ...]):
+    """Names that a command was given. Only those are read by a forked process: a library should not fork its host."""
+
+
+class HeadStart(NamedTuple):
+    source: Source
+    secret: int
+
+
 def _is_frame(given: Given) -> bool:
     return any(hasattr(type(given), name) for name in ("__arrow_c_stream__", "iloc", "collect_schema"))
 
@@ -65,6 +76,7 @@ class Inputs:
         self.names: list[str] = []
         self.tables: list[Table] = []
         self.head_start: HeadStart | None = None
+        self._may_fork = isinstance(given, CommandLine)
         self._passed_over: list[str] = []
         self._sessions = settings.sessions
         self._chosen = [name for names in chosen_columns(settings.column).values() for name in names]
@@ -135,12 +147,17 @@ class Inputs:
         self.tables = [File(self._copy.name, layout, label)]
 
     @classmethod
-    def begun(cls, names: Iterable[str], settings: Settings) -> "Inputs":
-        """For a command's replay without a state. Where it can, reading begins now."""
+    def begun(cls, names: CommandLine, settings: Settings) -> "Inputs":
+        """For a replay without a state, which has nothing to load first. Where it can, reading begins now."""
         inputs = cls(names, settings)
-        if not inputs.tables and not settings.workers and not settings.scheduler and can_start(inputs.names):
-            inputs.head_start = HeadStart(inputs.names, settings)
+        if inputs.forks and not settings.workers and not settings.scheduler:
+            secret = secrets.randbits(63)
+            inputs.head_start = HeadStart(inputs.source(settings, secret, None), secret)
         return inputs
+
+    @property
+    def forks(self) -> bool:
+        return self._may_fork and not self.tables and can_fork(self.names)
 
     def anchor(self) -> None:
         """Lets them be read again from another working folder."""
@@ -169,12 +186,17 @@ class Inputs:
 
     def source(self, settings: Settings, secret: int, marks: Marks | None, *, keep_clients: bool = False) -> Source:
         """With `marks`, it gives only what is new to them, and adds that."""
-        if not self.tables:
-            parser = Parser(settings, secret, keep_clients=keep_clients)
-            return Logs(self.names, marks or Marks(), parser, secret, resumable=marks is not None)
-        from streamgen.tables.source import Tables
+        if self.tables:
+            from streamgen.tables.source import Tables
 
-        return _TablesAhead(Tables(self.tables, settings, secret, marks, keep_clients=keep_clients), self._passed_over)
+            tables = Tables(self.tables, settings, secret, marks, keep_clients=keep_clients)
+            return _TablesAhead(tables, self._passed_over)
+
+        def open_logs(make_feed: Callable[..., Feed]) -> Logs:
+            parser = Parser(settings, secret, keep_clients=keep_clients)
+            return Logs(self.names, marks or Marks(), parser, secret, resumable=marks is not None, make_feed=make_feed)
+
+        return ForkedLogs(self.names, open_logs, marks) if self.forks else open_logs(Feed)
 
 
 def paths_in(given: Given) -> list[str]:

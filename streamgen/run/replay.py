@@ -11,9 +11,11 @@ from streamgen.sources.progress import Progress
 def replay(run: Run, inputs: Inputs, progress: Progress | None = None) -> Answers:
     engine = run.engine
     if inputs.head_start:
-        engine.secret = inputs.head_start.secret
+        source, engine.secret = inputs.head_start
+    else:
+        source = inputs.source(run.settings, engine.secret, run.marks if run.folder else None)
+    if inputs.forks:
         load_kernels(run.settings)
-    source = inputs.head_start or inputs.source(run.settings, engine.secret, run.marks if run.folder else None)
     for number, (batch, clock) in enumerate(source.batches(progress)):
         if not number:
             engine.stream.clock.resume(source.left_at)

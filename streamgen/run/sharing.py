@@ -16,7 +16,7 @@ from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
 from streamgen.records.hits import NO_TIME
-from streamgen.records.names import newest_names
+from streamgen.records.names import NameNews
 from streamgen.run.forking import Send, forked
 from streamgen.sources.chunks import CHUNK
 from streamgen.sources.feed import Feed, Piece
@@ -36,6 +36,7 @@ class _Stretch(NamedTuple):
     start: Place
     pieces: list[Piece]  # whose batches have no names
     names: dict[int, str]  # that are new to the helper
+    has_forgotten: bool  # the helper has, so later stretches need no earlier names
     reviewed: list[bytes]  # lines for `Dialect.recent`
 
 
@@ -44,6 +45,18 @@ class _Helper:
     stretches: Generator[object, None, None]
     knowledge: object  # with which it was started
     turn: int  # the offset near which its next stretch starts
+    names: dict[int, str]  # that it has, and so does not send again
+    lent_to: dict[int, str]  # the reader's table that has those too
+
+    def add_names(self, stretch: _Stretch, table: dict[int, str]) -> None:
+        """Gives the reader's table every name in the stretch. Each process forgets its names when it has too many."""
+        if table is not self.lent_to:
+            table.update(self.names)
+            self.lent_to = table
+        table.update(stretch.names)
+        if stretch.has_forgotten:
+            self.names.clear()
+        self.names.update(stretch.names)
 
 
 class SharedFeed(Feed):
@@ -74,6 +87,7 @@ class SharedFeed(Feed):
             stretch = next(helper.stretches, None)
             if isinstance(stretch, _Stretch) and stretch.start == place:
                 helper.turn += 2 * _STRETCH
+                helper.add_names(stretch, self._parser.names)
                 self._adopt(stretch)
                 return
             self._dismiss()
@@ -96,7 +110,8 @@ class SharedFeed(Feed):
         is_only_log = self.chunk_size == CHUNK  # at this time; logs that are merged share one chunk's size
         if is_long and is_only_log and self._is_awaited() and len(os.sched_getaffinity(0)) > 1:
             turns = range((offset // CHUNK) * CHUNK + _STRETCH, size - 2 * _STRETCH, 2 * _STRETCH)
-            self._helper = _Helper(forked(lambda send: self._help(turns, send), _ROOM), self._knowledge(), turns.start)
+            stretches, names = forked(lambda send: self._help(turns, send), _ROOM), self._parser.names
+            self._helper = _Helper(stretches, self._knowledge(), turns.start, dict(names), names)
 
     def _dismiss(self) -> None:
         if self._helper and self.mark:
@@ -108,7 +123,6 @@ class SharedFeed(Feed):
         assert self.reader
         if not stands_at(self.reader, stretch.pieces[-1].place, self._secret):
             raise RewrittenError
-        self._parser.names.update(stretch.names)
         self._dialect.recent += stretch.reviewed
         for piece in stretch.pieces:
             piece.batch.names = self._parser.names
@@ -117,10 +131,9 @@ class SharedFeed(Feed):
     def _help(self, turns: range, send: Send) -> None:
         """Runs in the helper, on its own copy of this feed."""
         assert self.mark
-        knowledge, names = self._knowledge(), self._parser.names
+        knowledge, news = self._knowledge(), NameNews(self._parser.names)
         self.reader = reader = self._open()  # the inherited file shares its position with the reader's
         for turn in turns:
-            known = len(names)
             reader.jump_to_line_after(turn - _LEAD_IN)
             self.mark.place = self.mark.place._replace(clock=NO_TIME)
             self._parse_to(turn, turn - reader.offset)
@@ -129,9 +142,13 @@ class SharedFeed(Feed):
             pieces = self._parse_to(turn + _STRETCH, CHUNK)
             if not pieces or self._knowledge() != knowledge:
                 return
+            names, has_forgotten = dict[int, str](), False
             for piece in pieces:
+                newest, is_another_table = news.of(piece.batch.names)
+                names.update(newest)
+                has_forgotten |= is_another_table
                 piece.batch.names = {}
-            send(_Stretch(start, pieces, newest_names(names, known), list(self._dialect.recent)))
+            send(_Stretch(start, pieces, names, has_forgotten, list(self._dialect.recent)))
 
     def _parse_to(self, end: int, chunk_size: int) -> list[Piece]:
         """In the helper: on to about that offset."""

@@ -108,6 +108,9 @@ class Marks:
         self.forgotten_until = NO_TIME  # logs up to this time may have been read, and have no mark any more
         self.table_hours: list[TableHour] = []
 
+    def replace_with(self, other: "Marks") -> None:
+        vars(self).update(vars(other))
+
     def all(self) -> list[Mark]:
         return [mark for marks in self.by_first_line.values() for mark in marks]
 

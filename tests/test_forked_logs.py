@@ -13,7 +13,7 @@ import pytest
 import streamgen
 from streamgen.parsing.judgements import CAPACITY
 from streamgen.run.lending import SharedRoom
-from tests.support import ROOT, STREAMGEN, asked, command, eventually, view, write
+from tests.support import ROOT, STREAMGEN, append, asked, command, eventually, replayed, view, write
 
 _SENDS_ARRAYS = """
 import random
@@ -101,11 +101,21 @@ def test_pages_keep_their_names_when_the_reader_starts_a_new_table(tmp_path):
     assert len(plain) > count // 6 and sorted(forked) == sorted(plain)
 
 
+def test_a_state_learns_from_the_reader_how_far_each_log_was_read(tmp_path):
+    log, state = write(tmp_path / "a.log", [view(n) for n in range(100)]), tmp_path / "state"
+    assert asked("replay", log, "--state", state)["lines"]["read"] == 100
+    append(log, [view(100 + n) for n in range(20)])
+    log.rename(tmp_path / "a.log.1")
+    write(log, [view(200 + n) for n in range(3)])
+    assert asked("replay", log, "--state", state)["lines"]["read"] == 123
+    assert replayed([tmp_path / "a.log.1", log], state)["lines"]["read"] == 123
+
+
 @pytest.fixture
-def waiting():
+def waiting(tmp_path):
     """A replay that waits on standard input, and its reader's process id."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*STREAMGEN, "replay", "-"], text=True, **pipes) as process:
+    with subprocess.Popen([*STREAMGEN, "replay", "-", "--state", tmp_path], text=True, **pipes) as process:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
         eventually(lambda: children.read_text())
         yield process, int(children.read_text())
@@ -119,8 +129,9 @@ def test_a_reader_that_is_killed_gives_an_error_and_no_result(waiting):
     assert not process.stdout.read() and "reads the logs was killed" in process.stderr.read()
 
 
-def test_the_reader_does_not_outlive_the_command(waiting):
+def test_the_reader_does_not_outlive_the_command_nor_keep_its_state_locked(waiting, tmp_path):
     process, _ = waiting
     process.kill()
     os.set_blocking(process.stdout.fileno(), False)
     eventually(lambda: process.stdout.buffer.raw.read(1) == b"")  # which comes once nobody holds the pipe
+    assert asked("replay", write(tmp_path / "a.log", [view(0)]), "--state", tmp_path)["lines"]["read"] == 1

@@ -1,25 +1,19 @@
-"""Logs that another process reads, from before this one has loaded what learns from them.
-
-Only the command does this, since a library should not fork its host, and only without a state, whose marks the reader
-would have to hand back.
-"""
+"""Logs that a forked process reads, so that reading and learning never wait for each other's interpreter lock."""
 
 import dataclasses
 import os
-import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
-from streamgen.records.names import newest_names
+from streamgen.records.names import NameNews
 from streamgen.run.forking import Send, forked
 from streamgen.run.logs import Logs, Timed
 from streamgen.run.sharing import SharedFeed
-from streamgen.settings import Settings
 from streamgen.sources.discovery import logs_named
+from streamgen.sources.feed import Feed
 from streamgen.sources.identity import Marks
 from streamgen.sources.progress import Progress
 
@@ -33,6 +27,7 @@ class _Read(NamedTuple):
     batch: Batch  # with only the names that are new
     clock: int
     has_new_table: bool  # of names
+    left_at: int
 
 
 class _Reached(NamedTuple):
@@ -43,9 +38,10 @@ class _Reached(NamedTuple):
 class _Ended(NamedTuple):
     lines: int
     warnings: list[str]
+    marks: Marks | None
 
 
-def can_start(names: list[str]) -> bool:
+def can_fork(names: list[str]) -> bool:
     """Remote storage runs on threads, which a fork loses. Other systems' libraries do not bear one at all."""
     return sys.platform == "linux" and not any("://" in name for name in names)
 
@@ -55,50 +51,49 @@ def _room_for(names: list[str]) -> int:
     return min(max(size // _TEXT_FOR_A_BYTE_OF_ROOM, _LEAST_ROOM), _MOST_ROOM)
 
 
-class HeadStart:
-    """A source of batches, as `Logs` is."""
+class ForkedLogs:
+    """A source of batches, as the `Logs` that `open_logs` makes from a kind of feed. Reading begins at once.
 
-    left_at = NO_TIME  # with no state, nothing has been read before
+    `marks` are those that the logs move. The other process has a copy of them, which it hands back at the end.
+    """
 
-    def __init__(self, names: list[str], settings: Settings) -> None:
-        self.secret = secret = secrets.randbits(63)
+    def __init__(self, names: list[str], open_logs: Callable[[Callable[..., Feed]], Logs], marks: Marks | None) -> None:
         self.read = 0  # lines, once all have been
+        self.left_at = NO_TIME
+        self._marks = marks
         self._warnings: list[str] = []
-        self._messages = forked(lambda send: _read(names, settings, secret, send), _room_for(names))
+        self._messages = forked(partial(_read, open_logs, marks), _room_for(names))
 
     def batches(self, progress: Progress | None = None) -> Iterator[Timed]:
         names: dict[int, str] = {}
         for message in self._messages:
             match message:
-                case _Read(batch, clock, has_new_table):
+                case _Read(batch, clock, has_new_table, left_at):
                     names = {} if has_new_table else names
                     names.update(batch.names)
-                    batch.names = names
+                    batch.names, self.left_at = names, left_at
                     yield batch, clock
                 case _Reached(done, total) if progress:
                     progress(done, total)
-                case _Ended(lines, warnings):
+                case _Ended(lines, warnings, marks):
                     self.read, self._warnings = lines, warnings
+                    if self._marks and marks:
+                        self._marks.replace_with(marks)
 
     def warnings(self) -> list[str]:
         return self._warnings
 
 
-def _read(names: list[str], settings: Settings, secret: int, send: Send) -> None:
+def _read(open_logs: Callable[[Callable[..., Feed]], Logs], marks: Marks | None, send: Send) -> None:
     """Runs in the other process."""
     unread = 0  # messages
-    make_feed = partial(SharedFeed, is_awaited=lambda: not unread)
-    logs = Logs(names, Marks(), Parser(settings, secret), secret, resumable=False, make_feed=make_feed)
-    table: dict[int, str] | None = None
-    sent = 0  # of the table's names
+    logs = open_logs(partial(SharedFeed, is_awaited=lambda: not unread))
+    news = NameNews()
 
     def progress(done: int, total: int) -> None:
         send(_Reached(done, total))
 
     for batch, clock in logs.batches_on_this_thread(progress):
-        has_new_table = batch.names is not table
-        table, sent = batch.names, 0 if has_new_table else sent
-        newest = newest_names(table, sent)
-        sent = len(table)
-        unread = send(_Read(dataclasses.replace(batch, names=newest), clock, has_new_table))
-    send(_Ended(logs.read, logs.warnings()))
+        newest, has_new_table = news.of(batch.names)
+        unread = send(_Read(dataclasses.replace(batch, names=newest), clock, has_new_table, logs.left_at))
+    send(_Ended(logs.read, logs.warnings(), marks))
