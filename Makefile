@@ -21,6 +21,8 @@ lint: .venv/installed-for-development
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-for-development: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
-	touch $@
+# Few of the tools' modules are ever imported, so compiling them all would waste a minute.
+.venv/installed-for-development: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --editable '.[test,lint]'
+	touch $@ .venv/installed
