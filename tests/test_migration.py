@@ -2,7 +2,7 @@
 
 import gzip
 import json
-import tarfile
+import shutil
 from collections import deque
 
 import msgpack
@@ -130,8 +130,7 @@ def test_the_migration_reads_every_part_of_format_1():
 
 
 def state_of_format_2(tmp_path):
-    with tarfile.open(FIXTURES / "state-2.tar.gz") as archive:
-        archive.extractall(state := tmp_path / "state", filter="data")
+    shutil.unpack_archive(FIXTURES / "state-2.tar.gz", state := tmp_path / "state")
     return state
 
 

@@ -29,6 +29,13 @@ def test_a_wheel_works_elsewhere_with_nowhere_to_cache(tmp_path):
     assert "Compiling" in done.stderr and "shop/roses" in done.stdout and (tmp_path / "r.html").stat().st_size > 50_000
 
 
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, as on Debian 12, matches those wrongly. An atomic group, `(?>(?:...)*)`, is safe."""
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+")
+    lines = [line for file in (ROOT / "streamgen").rglob("*.py") for line in file.read_text().splitlines()]
+    assert not list(filter(possessive.search, lines))
+
+
 def test_the_unit_passes_systemd_analyze(tmp_path):
     unit = (ROOT / "deploy/streamgen.service").read_text().replace("/opt/streamgen/bin/streamgen", sys.executable)
     (tmp_path / "streamgen.service").write_text(unit)

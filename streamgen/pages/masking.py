@@ -19,7 +19,7 @@ _DIGIT = re.compile(r"\d")
 
 # Strangers write these URLs, so each pattern starts only where a run of its characters does, and never goes back far.
 _AT = r" {0,3}(?:@|\uff20|%(?:25){0,3}40|[\[(]at[\])]) {0,3}"
-_EMAIL = re.compile(rf"(?<![^/=&?,; ])@?[^/=&?,; @]+{_AT}(?P<domain>[\w-]++(?:\.[\w-]++)++)")
+_EMAIL = re.compile(rf"(?<![^/=&?,; ])@?[^/=&?,; @]+{_AT}(?P<domain>[\w-]++(?>(?:\.[\w-]++)+))")
 _FILE_TYPE = re.compile(r"\.(?:png|jpe?g|gif|webp|avif|svg|ico|css|m?js|json|map|woff2?|html?|php|pdf|txt|vcf)$", re.I)
 _DENSITY_OR_VERSION = re.compile(r"\d(?:\.\d+)?x(?![a-z\d])|v?\d+\.\d+\.")  # logo@2x.png, react@18.2.0.min.js
 _TOP_LEVEL = re.compile(r".*\.[^\W\d_]{2,}")

@@ -11,11 +11,11 @@ MAX_FIELDS = 120
 
 _KEY = re.compile(r"([A-Za-z_@][\w.@-]{0,40})(=)|(?![\da-fA-F]{1,4}:)([A-Za-z_][\w-]{0,40})(:)(?!//|\s|$)")
 _CELL_KEY = re.compile(r"([A-Za-z_@][\w.@-]{0,40})(=)|(?![\da-fA-F]{1,4}:)([A-Za-z_][\w-]{0,40})(: ?)(?!//)")
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.|"(?![\s,;:|\])}]|"?$))*+)"')
+_QUOTED = re.compile(r'"((?>(?:[^"\\]|\\.|"(?![\s,;:|\])}]|"?$))*))"')
 _GAP = re.compile(r"[,;:]?\s*(?:(?:\||=>|->|::)\s+)?")
-_COMMENT = r" ?\((?:[^()]|\([^()]*\))*+\)| \[[A-Z]\w*[/;][^\]]*\]"
+_COMMENT = r" ?\((?>(?:[^()]|\([^()]*\))*)\)| \[[A-Z]\w*[/;][^\]]*\]"
 _PRODUCT = r"(?!HTTP/|TLS|[A-Z_]+/\d{3}\b)[A-Za-z][\w.!-]*/v?\d[^\s\"|\]}]*"
-_AGENT = rf"(?=\S+/v?\d+\.\d){_PRODUCT}(?:{_COMMENT}|(?: [A-Z][a-z]+| like)* {_PRODUCT})*+"
+_AGENT = rf"(?=\S+/v?\d+\.\d){_PRODUCT}(?>(?:{_COMMENT}|(?: [A-Z][a-z]+| like)* {_PRODUCT})*)"
 _NUMBER = r"(?:[\d.]+|-)"
 # Values that hold spaces although they have no quotes.
 _SEVERAL_WORDS = re.compile(
@@ -126,7 +126,7 @@ def _word(closer: str) -> re.Pattern[str]:
 def _cell(delimiter: str) -> re.Pattern[str]:
     stop = re.escape(delimiter[0])
     in_agent = r"|\([^()]*\)" if delimiter[0] in ",;" else ""
-    return re.compile(rf'(?:[\w.@-]+[=:])?"(?:[^"\\]|\\.|"")*+"(?={stop}|$)|(?:[^{stop}(]+{in_agent}|\()*+')
+    return re.compile(rf'(?:[\w.@-]+[=:])?"(?>(?:[^"\\]|\\.|"")*)"(?={stop}|$)|(?>(?:[^{stop}(]+{in_agent}|\()*)')
 
 
 def cut_at(delimiter: str, line: str) -> list[Field]:
