@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Containers often set it. Each of the tests' many processes would then compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -21,7 +23,7 @@ lint: .venv/installed-for-development
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# Few of the tools' modules are ever imported, so compiling them all would waste a minute.
+# Few of the tools' modules are ever imported, so compiling them all would be wasted.
 .venv/installed-for-development: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --editable '.[test,lint]'
