@@ -7,6 +7,7 @@ They check no bounds unless NUMBA_BOUNDSCHECK=1.
 import logging
 import mmap
 import os
+import pickle
 import re
 import zlib
 from collections.abc import Callable
@@ -25,6 +26,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = str(Path(__file__).parent.parent)
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _IMPORT = re.compile(r"\nfrom (streamgen[\w.]*) import (\([^)]*|.*)")
+_UNREADABLE = OSError, EOFError, pickle.UnpicklingError
+_COMPILING = "Compiling for this machine. That takes some seconds"
+_KEPT, _NOT_KEPT = "is kept for next time", "cannot be kept until NUMBA_CACHE_DIR names a writable folder"
 _has_announced = mmap.mmap(-1, 1)  # a flag that is shared with any forked process
 
 
@@ -49,13 +53,35 @@ def _stamp(module: str) -> tuple[int, ...]:
     return tuple(_source(name)[0] for name in modules)
 
 
+class _CacheFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """An index, and a file for each compiled form. One that is damaged, or is not what the index says, is missing.
+
+    numba writes the index first, so after a crash or a full disk it can name a file that an older release has left.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (self._source_stamp, key, data))
+
+    def load(self, key: Any) -> Any:
+        with suppress(*_UNREADABLE):
+            match super().load(key):
+                case stamp, saved_key, data if (stamp, saved_key) == (self._source_stamp, key):
+                    return data
+        return None
+
+    def _load_index(self) -> Any:
+        with suppress(*_UNREADABLE):
+            return super()._load_index()
+        return {}
+
+
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     """numba looks only at a kernel's own file, and so would keep the old code of what it inlines from another."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _stamp(function.__module__), bool(config.BOUNDSCHECK)
-        self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+        self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         """numba would keep the kernel's source for others to inline, and reading that back is most of a load.
@@ -64,12 +90,12 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
         """
         names = data.fndesc.llvm_func_name, data.fndesc.llvm_cpython_wrapper_name, data.fndesc.env_name
         data.library._shared_module = parse_assembly("\n".join(f'@"{name}" = global i8 0' for name in names))
-        super().save_overload(sig, data)
+        with suppress(OSError):  # the kernel still runs, and is compiled again next time
+            super().save_overload(sig, data)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first import all that it can compile, which takes longer than the rest of the start."""
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+        return self._load_overload(sig, target_context)
 
 
 def kernel(function: Function) -> Function:
@@ -92,19 +118,15 @@ def called(function: Function) -> Function:
     return cast(Function, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
-def _announce() -> None:
-    if not _has_announced[0]:
-        _has_announced[0] = True
-        logging.getLogger("streamgen").info(
-            "Compiling for this machine. That takes some seconds, and is kept for next time."
-        )
-
-
 class _CompileListener(event.Listener):  # type: ignore[misc]
-    def on_start(self, _event: object) -> None:
-        _announce()
+    def on_start(self, started: Any) -> None:
+        if _has_announced[0]:
+            return
+        _has_announced[0] = True
+        is_kept = isinstance(started.data["dispatcher"]._cache, _KernelCache)
+        logging.getLogger("streamgen").info(f"{_COMPILING}, and {_KEPT if is_kept else _NOT_KEPT}.")
 
-    def on_end(self, _event: object) -> None:
+    def on_end(self, _ended: Any) -> None:
         pass
 
 

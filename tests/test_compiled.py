@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from numba.extending import is_jitted
 
 from tests.support import ROOT
@@ -29,21 +30,40 @@ def value():
 """
 
 
-def test_a_kernel_is_cached_until_what_it_inlines_changes(tmp_path):
+@pytest.fixture
+def run(tmp_path):
+    """Runs a kernel in a package of its own, and gives its result and whether it came from the cache."""
     (package := tmp_path / "streamgen").mkdir()
     for name in ("compiled.py", "arrays.py"):
         shutil.copy(ROOT / "streamgen" / name, package)
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(KERNEL)
 
-    def run(value, constant=0):
+    def run(value, constant=0, first="pass"):
         (package / "constants.py").write_text(f"VALUE = {constant}")
         (package / "inner.py").write_text(INNER.format(value))
-        words = [sys.executable, "-B", "-c", "import streamgen.outer"]
+        words = [sys.executable, "-B", "-c", f"{first}; import streamgen.outer"]
         environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output(words, cwd=tmp_path, env=environment, text=True).split()
+        return tuple(map(int, subprocess.check_output(words, cwd=tmp_path, env=environment, text=True).split()))
 
-    assert [run(1), run(1), run(2), run(2, 5)] == [["1", "0"], ["1", "1"], ["2", "0"], ["7", "0"]]
+    return run
+
+
+def test_a_kernel_is_cached_until_what_it_inlines_changes(run):
+    assert [run(1), run(1), run(2), run(2, 5)] == [(1, 0), (1, 1), (2, 0), (7, 0)]
+
+
+def test_a_damaged_cache_is_made_again(run, tmp_path):
+    run(1)
+    for ending, size in (("nbi", 0), ("nbc", 100)):
+        os.truncate(next(tmp_path.rglob(f"*.{ending}")), size)
+        assert run(1) == (1, 0)
+    assert run(1) == (1, 1)
+
+
+def test_a_disk_that_fills_up_during_an_upgrade_does_not_bring_the_old_kernel_back(run):
+    room_for_the_index_alone = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    assert [run(1), run(2, first=room_for_the_index_alone), run(2)] == [(1, 0), (2, 0), (2, 0)]
 
 
 def test_no_kernel_calls_another_since_the_cache_keeps_nothing_to_inline():
