@@ -1,5 +1,6 @@
 """A real daemon, over its real socket."""
 
+import asyncio
 import grp
 import http.client
 import json
@@ -16,11 +17,13 @@ import time
 
 import msgpack
 import pytest
+from aiohttp import test_utils
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamgen
 from replay_logs.formats import rendered
 from replay_logs.generate import DAY, INTERESTS, START, traffic
+from streamgen.run.daemon.reading import reading_application
 from streamgen.state.folder import socket_address
 from tests.support import (
     AGENT,
@@ -322,3 +325,15 @@ def test_odd_requests_fare_the_same_with_a_daemon_and_without(garden_state, tmp_
     ask(streamgen.Client(state))
     with daemon(write(tmp_path / "a.log", []), state) as client:
         ask(client)
+
+
+def test_a_request_that_fails_unexpectedly_gets_an_error_that_a_client_can_read(caplog):
+    failing = reading_application(lambda *_: 1 / 0, None)
+
+    async def ask():
+        async with test_utils.TestClient(test_utils.TestServer(failing)) as client:
+            response = await client.get("/v1/status")
+            return response.status, await response.json()
+
+    assert asyncio.run(ask()) == (500, {"error": "The server failed with ZeroDivisionError. Its log says more."})
+    assert "division by zero" in caplog.text

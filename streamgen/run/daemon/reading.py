@@ -5,6 +5,7 @@ On TCP nothing can be changed, no single session is given, and the server answer
 
 import asyncio
 import ipaddress
+import logging
 from collections.abc import Awaitable, Callable, Container
 from contextlib import suppress
 
@@ -58,6 +59,9 @@ def reading_application(answer: Answer, tcp_host: str | None, ready: Container[s
             return reply(request, {"error": str(error)}, getattr(error, "status", 500))
         except web.HTTPException as error:
             return reply(request, {"error": f"{error.reason}."}, error.status)
+        except Exception as error:
+            logging.getLogger("streamgen.http").exception("A request failed.")
+            return reply(request, {"error": f"The server failed with {type(error).__name__}. Its log says more."}, 500)
 
     async def get(request: web.Request) -> web.Response:
         name = request.match_info["name"]
