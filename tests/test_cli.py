@@ -6,11 +6,12 @@ import sys
 from contextlib import suppress
 
 import msgspec
+import psutil
 import pytest
 
 from streamgen.cli import streamgen as group
 from streamgen.settings import described, flag
-from tests.support import STREAMGEN, append, asked, command, daemon, stop, view, write
+from tests.support import STREAMGEN, append, asked, command, daemon, eventually, stop, view, write
 
 
 def test_replay_prints_a_table_and_accounts_for_every_line(garden_log):
@@ -146,6 +147,40 @@ def test_a_full_disk_names_the_sessions_file(garden_log):
 def test_a_terminal_that_lacks_a_letter_gets_an_escape(tmp_path):
     log = write(tmp_path / "a.log", [view(n, "/caf%C3%A9", f"192.0.2.{n}") for n in range(5)])
     assert "/caf\\xe9" in command("replay", log, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_robots_are_known_in_a_locale_that_is_not_utf8(tmp_path):
+    log = write(tmp_path / "a.log", [view(0, agent="Mozilla/5.0 (compatible; AhrefsBot/7.0)")])
+    done = command("replay", log, "-o", tmp_path / "r.html", env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert "ahrefs" in (tmp_path / "r.html").read_text().lower(), done.stderr
+
+
+def test_a_socket_in_a_folder_whose_name_is_no_utf8_is_found(tmp_path):
+    (folder := tmp_path / "caf\udce9").mkdir()
+    with daemon(write(tmp_path / "a.log", [view(0)]), tmp_path / "s", "--socket", "own.sock", cwd=folder) as client:
+        assert client.status()["daemon"]
+
+
+def test_as_the_first_process_of_a_container_a_replay_can_be_stopped():
+    contained = ["unshare", "--map-root-user", "--pid", "--kill-child"]
+    if subprocess.run([*contained, "true"], capture_output=True).returncode:
+        pytest.skip("this machine allows no namespaces")
+    with subprocess.Popen([*contained, *STREAMGEN, "replay", "-"], stdin=subprocess.PIPE) as outer:
+        first = psutil.Process(eventually(psutil.Process(outer.pid).children)[0].pid)
+        eventually(first.children)  # its reader
+        first.terminate()
+        assert outer.wait(60) == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize("tasks", [1, 2, 3])
+def test_a_limit_on_processes_is_named(tasks, tmp_path):
+    if os.getuid():
+        pytest.skip("only root can become a user who has no other processes")
+    # It can still read this installation, wherever that is.
+    stranger = ["setpriv", "--reuid=54321", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+    words = [*stranger, "prlimit", f"--nproc={tasks}", *STREAMGEN, "replay", write(tmp_path / "a.log", [view(0)])]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 1 and "ulimit -u" in done.stderr and "Traceback" not in done.stderr, done.stderr
 
 
 def test_shell_completion():

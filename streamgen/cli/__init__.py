@@ -3,16 +3,18 @@
 import io
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
 
 import click
 
 from streamgen.cli.tuning import QuickExit, tune_process
-from streamgen.errors import StreamgenError, UsageError
+from streamgen.errors import TOO_MANY_TASKS, StreamgenError, UsageError
 from streamgen.text import printable
 
 _COMMAND_MODULES = ("learning", "querying", "choosing")
+_KILLED_BY = 128  # plus the signal's number, as shells have it
 _OUT_OF_MEMORY = (
     "Error: Out of memory. Any state is as it was at its last checkpoint. Give streamgen more memory, "
     "or hold fewer sessions at once with --max-open-sessions, as in --max-open-sessions 200000."
@@ -60,6 +62,8 @@ def main() -> None:
     tune_process()
     quick_exit = QuickExit()
     _prepare_streams()
+    if os.getpid() == 1:  # as in a container, where a signal that has no handler is ignored
+        signal.signal(signal.SIGTERM, lambda number, _frame: os._exit(_KILLED_BY + number))
     logger = logging.getLogger("streamgen")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
@@ -71,12 +75,17 @@ def main() -> None:
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         print("Interrupted.", file=sys.stderr)
-        os._exit(130)  # a thread may be waiting on standard input
+        os._exit(_KILLED_BY + signal.SIGINT)  # a thread may be waiting on standard input
     except BrokenPipeError:
         os._exit(1)
     except MemoryError:
         print(_OUT_OF_MEMORY, file=sys.stderr)
         os._exit(1)  # the reading thread may be stuck
+    except RuntimeError as error:
+        if "new thread" not in str(error):  # Python has no error of its own for that
+            raise
+        print("Error:", TOO_MANY_TASKS, file=sys.stderr)
+        os._exit(1)
     except (StreamgenError, OSError) as error:
         print("Error:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -3,6 +3,7 @@
 Names, and the kinds of AI robot, are from Matomo's list. Other kinds are from the crawler-user-agents list.
 """
 
+import json
 import re
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -51,11 +52,14 @@ _MISLISTED = {"jetmon": Robot("Jetpack monitor", "monitor"), "WordPress": Robot(
 
 @cache
 def _tagged_patterns() -> list[tuple[re.Pattern[str], str]]:
-    from crawleruseragents import CRAWLER_USER_AGENTS_DATA  # slow to load
+    """The list's own module would read it in the locale's encoding."""
+    from importlib.metadata import distribution  # slow to load
 
-    kinds = (next(filter(None, map(_BY_TAG.get, robot.get("tags", ()))), "") for robot in CRAWLER_USER_AGENTS_DATA)
-    pairs = zip(CRAWLER_USER_AGENTS_DATA, kinds, strict=True)
-    return [(re.compile(robot["pattern"]), kind) for robot, kind in pairs if kind]
+    file = distribution("crawler-user-agents").locate_file("crawleruseragents/crawler-user-agents.json")
+    with open(str(file), encoding="utf-8") as text:
+        robots = json.load(text)
+    kinds = (next(filter(None, map(_BY_TAG.get, robot.get("tags", ()))), "") for robot in robots)
+    return [(re.compile(robot["pattern"]), kind) for robot, kind in zip(robots, kinds, strict=True) if kind]
 
 
 @lru_cache(maxsize=5000)

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Generator
 from contextlib import suppress
 
-from streamgen.errors import StreamgenError
+from streamgen.errors import TOO_MANY_TASKS, StreamgenError
 from streamgen.run.lending import SharedRoom
 
 Send = Callable[[object], int]  # returns how many earlier messages are still unread
@@ -30,7 +30,7 @@ def _received(work: Callable[[Send], None], room: int) -> Generator[object, None
     """First gives None, when the work has begun."""
     shared, receipts = SharedRoom(room), os.eventfd(0, os.EFD_SEMAPHORE)
     channel, childs_end = socket.socketpair()
-    if not (child := os.fork()):
+    if not (child := _fork()):
         try:
             channel.close()
             _Sender(childs_end, shared, receipts).run(work)
@@ -56,6 +56,13 @@ def _received(work: Callable[[Send], None], room: int) -> Generator[object, None
         os.close(receipts)
 
 
+def _fork() -> int:
+    try:
+        return os.fork()
+    except BlockingIOError:
+        raise StreamgenError(TOO_MANY_TASKS) from None
+
+
 def _see_out(child: int) -> None:
     with suppress(ChildProcessError):  # whoever started streamgen may have told the system not to keep children
         os.waitpid(child, 0)
@@ -72,8 +79,8 @@ class _Sender:
         self._unread = 0  # messages whose receipt has not been taken
 
     def run(self, work: Callable[[Send], None]) -> None:
-        threading.Thread(target=self._end_with_parent, daemon=True).start()
         try:
+            threading.Thread(target=self._end_with_parent, daemon=True).start()
             work(self._send)
             self._send(None)
         except BaseException as error:

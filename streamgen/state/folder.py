@@ -24,7 +24,7 @@ class Lock:
             # A folder that holds other things is left as it is. Its state's files are private anyway.
             if all(path.name.startswith("state.") or path.name in (_LOCK, SOCKET, STORE) for path in folder.iterdir()):
                 folder.chmod(0o700)
-            self._file = open(folder / _LOCK, "a+", opener=privately)  # noqa: SIM115
+            self._file = open(folder / _LOCK, "ab+", opener=privately)  # noqa: SIM115
         except OSError as error:
             raise StreamgenError(
                 f"Cannot keep a state in {folder}: {error.strerror}. Name a folder that you may write."
@@ -40,7 +40,7 @@ class Lock:
 
     def advertise(self, socket: Path) -> None:
         """With the lock's own identity, so that a copy of the folder does not lead to this daemon."""
-        self._file.write(f"{_identity(os.fstat(self._file.fileno()))}\n{socket.absolute()}")
+        self._file.write(os.fsencode(f"{_identity(os.fstat(self._file.fileno()))}\n{socket.absolute()}"))
         self._file.flush()
 
     def check(self) -> None:
@@ -64,7 +64,7 @@ def _identity(lock: os.stat_result) -> str:
 def socket_of(folder: Path) -> Path:
     """Where the folder's daemon listens, if one runs."""
     with suppress(OSError):
-        identity, _, path = (folder / _LOCK).read_text().partition("\n")
+        identity, _, path = os.fsdecode((folder / _LOCK).read_bytes()).partition("\n")
         if identity == _identity((folder / _LOCK).stat()):
             return Path(path)
     return folder / SOCKET
