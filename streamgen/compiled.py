@@ -26,7 +26,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = str(Path(__file__).parent.parent)
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _IMPORT = re.compile(r"\nfrom (streamgen[\w.]*) import (\([^)]*|.*)")
-_UNREADABLE = OSError, EOFError, pickle.UnpicklingError
 _COMPILING = "Compiling for this machine. That takes some seconds"
 _KEPT, _NOT_KEPT = "is kept for next time", "cannot be kept until NUMBA_CACHE_DIR names a writable folder"
 _has_announced = mmap.mmap(-1, 1)  # a flag that is shared with any forked process
@@ -57,20 +56,23 @@ class _CacheFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
     """An index, and a file for each compiled form. One that is damaged, or is not what the index says, is missing.
 
     numba writes the index first, so after a crash or a full disk it can name a file that an older release has left.
+    A damaged pickle can raise any error, and damaged machine code would crash, so that gets a checksum.
     """
 
     def save(self, key: Any, data: Any) -> None:
-        super().save(key, (self._source_stamp, key, data))
+        pickled = self._dump((self._source_stamp, key, data))
+        super().save(key, (zlib.crc32(pickled), pickled))
 
     def load(self, key: Any) -> Any:
-        with suppress(*_UNREADABLE):
-            match super().load(key):
-                case stamp, saved_key, data if (stamp, saved_key) == (self._source_stamp, key):
-                    return data
+        with suppress(Exception):
+            checksum, pickled = super().load(key)
+            if zlib.crc32(pickled) == checksum:
+                stamp, saved_key, data = pickle.loads(pickled)
+                return data if (stamp, saved_key) == (self._source_stamp, key) else None
         return None
 
     def _load_index(self) -> Any:
-        with suppress(*_UNREADABLE):
+        with suppress(Exception):
             return super()._load_index()
         return {}
 

@@ -55,8 +55,15 @@ def test_a_kernel_is_cached_until_what_it_inlines_changes(run):
 
 def test_a_damaged_cache_is_made_again(run, tmp_path):
     run(1)
-    for ending, size in (("nbi", 0), ("nbc", 100)):
-        os.truncate(next(tmp_path.rglob(f"*.{ending}")), size)
+    damages = [
+        ("nbi", lambda whole: b""),
+        ("nbi", lambda whole: whole[:-300] + b"\xff" * 200 + whole[-100:]),
+        ("nbc", lambda whole: whole[:100]),
+        ("nbc", lambda whole: whole[:500] + bytes(1000) + whole[1500:]),
+    ]
+    for ending, damage in damages:
+        file = next(tmp_path.rglob(f"*.{ending}"))
+        file.write_bytes(damage(file.read_bytes()))
         assert run(1) == (1, 0)
     assert run(1) == (1, 1)
 
