@@ -131,6 +131,22 @@ def test_slow_and_broken_clients_harm_nobody(served):
     assert served.status()["daemon"]
 
 
+def test_a_broken_request_leaves_no_address_in_the_log(tmp_path):
+    log, port = write(tmp_path / "a.log", [view(0)]), free_port()
+    with daemon(log, tmp_path / "s", "--listen", f"127.0.0.1:{port}", stderr=subprocess.PIPE) as client:
+        for header in (b"Expect: \xff", b"no colon"):
+            with socket.create_connection(("127.0.0.1", port), source_address=("127.0.0.7", 0)) as channel:
+                channel.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n" + header + b"\r\n\r\n")
+                assert channel.recv(100).startswith(b"HTTP/")
+        stop(client)
+        assert b"127.0.0.7" not in client.process.stderr.read()
+
+
+def test_a_cache_buster_is_no_mistake(served):
+    assert request(served.port, "GET", "/v1/profiles?_=123") == request(served.port, "GET", "/v1/profiles")
+    assert request(served.port, "GET", "/v1/profiles?sinse=2025-01-01")[0] == 400
+
+
 def test_metrics(served):
     text = request(served.port, "GET", "/metrics")[1].decode()
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]

@@ -141,6 +141,7 @@ class Refit(Change, kw_only=True):
 
 CHANGES: dict[str, type[Change]] = {"name": Naming, "ignore": Ignoring, "merge": Merging, "refit": Refit}
 _REPEATABLE = ("goal", "where", "step")
+_CACHE_BUSTER = "_"  # which jQuery and others add by themselves
 
 
 def checked(body: object, kind: type[Request], *, strict: bool = True) -> Request:
@@ -154,4 +155,5 @@ def question_of(name: str, parameters: Mapping[str, list[str]]) -> Scope:
     if not (kind := Scope if name.startswith("profiles/") else QUESTIONS.get(name)):
         raise NotFoundError(f"There is nothing at /v1/{printable(name)}.")
     given = {key: values if key in _REPEATABLE else values[-1] for key, values in parameters.items() if values}
+    given.pop(_CACHE_BUSTER, None)
     return checked(given, kind, strict=False)

@@ -17,9 +17,9 @@ _LONGEST_URL = 1 << 16  # bytes; a question may quote a page's URL, with every b
 
 
 async def runner_of(app: web.Application, stack: AsyncExitStack) -> web.AppRunner:
-    # Without a logger of ours, aiohttp would print each broken request with its sender's address.
+    # aiohttp would print each broken request with its sender's address. The application logs its own failures.
     quiet = logging.getLogger("streamgen.http")
-    quiet.addFilter(lambda record: not record.exc_info or "aiohttp" not in type(record.exc_info[1]).__module__)
+    quiet.disabled = True
     runner = web.AppRunner(
         app,
         access_log=None,

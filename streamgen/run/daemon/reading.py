@@ -60,7 +60,7 @@ def reading_application(answer: Answer, tcp_host: str | None, ready: Container[s
         except web.HTTPException as error:
             return reply(request, {"error": f"{error.reason}."}, error.status)
         except Exception as error:
-            logging.getLogger("streamgen.http").exception("A request failed.")
+            logging.getLogger("streamgen").exception("A request failed.")
             return reply(request, {"error": f"The server failed with {type(error).__name__}. Its log says more."}, 500)
 
     async def get(request: web.Request) -> web.Response:
