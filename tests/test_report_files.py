@@ -141,6 +141,7 @@ def test_csv_json_and_parquet(garden_log, tmp_path):
         row["pages"] for row in rows
     ]
     table = pyarrow.parquet.read_table(tmp_path / "s.parquet").to_pylist()
+    assert list(table[0])[:7] == ["start", "end", "pages", "profile", "membership", "automated", "memberships"]
     assert [(r["start"].strftime("%FT%TZ"), r["profile"], dict(r["memberships"])) for r in table] == [
         (r["start"], r["profile"], r["memberships"]) for r in rows
     ]

@@ -81,13 +81,13 @@ def test_the_rows_of_another_state_stay(unsaved, places, tmp_path):
     assert rows_in(path) == [1, 2, *unsaved, 9]
 
 
-def test_a_saved_position_comes_back_and_one_of_format_1_cuts_nothing(places):
+def test_a_saved_position_comes_back_and_one_of_format_1_cuts_nothing_but_warns(places, caplog):
     path, state, saved = places
     assert file_position_at(msgspec.msgpack.decode(msgspec.msgpack.encode(saved_file_position(saved))), 2) == saved
     crashed(path, state, saved, 3)
     (state / RECEIPT).unlink()
     written(path, state, file_position_at({"inode": saved.inode, "length": saved.length, "owner": saved.owner}, 1))
-    assert rows_in(path) == [1, 2, 3]
+    assert rows_in(path) == [1, 2, 3] and f"after byte {saved.length}" in caplog.text
 
 
 def test_a_command_that_fails_leaves_its_other_settings_unsaved(garden_log, garden_state, tmp_path):

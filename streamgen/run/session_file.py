@@ -32,6 +32,11 @@ class Position(msgspec.Struct):
     checksum: int = 0
     owner_path: bytes = b""
 
+    @property
+    def is_of_format_1(self) -> bool:
+        """That left no receipt, so what it wrote after its checkpoint cannot be proved to be its own."""
+        return not self.owner_path
+
     def is_of_another(self, state: Path) -> bool:
         """Whether this state is a copy of the owner. A renamed folder keeps its inode, and a restored one its path."""
         return self.owner not in (0, state.stat().st_ino) and self.owner_path != bytes(state.resolve())
@@ -55,7 +60,7 @@ def saved_file_position(position: Position) -> Any:
 
 def file_position_at(saved: Any, state_format: int) -> Position:
     """The position that a checkpoint of this format holds as plain data."""
-    if state_format == 1:  # it left no receipt, so what it wrote after its checkpoint stays
+    if state_format == 1:
         old = msgspec.convert(saved, _SavedPosition1)
         return Position(old.inode, old.length, old.owner)
     new = msgspec.convert(saved, _SavedPosition2)
@@ -67,6 +72,11 @@ class _Receipt(msgspec.Struct):
     length: int
     checksum: int
     rows: bytes  # of which any part may have been written
+
+    def is_beyond(self, saved: Position) -> bool:
+        """Whether this state may have written to that file since."""
+        is_further = self.length > saved.length or (self.length == saved.length and bool(self.rows))
+        return self.inode == saved.inode and is_further
 
     def proves(self, file: BinaryIO, saved: Position) -> bool:
         """Whether this state wrote every byte of the file from the saved position on."""
@@ -118,9 +128,7 @@ class SessionFile:
 
     def _cut_back(self, saved: Position) -> None:
         receipt = self._last_receipt()
-        if not receipt or receipt.inode != saved.inode or receipt.length < saved.length:
-            return
-        if receipt.length == saved.length and not receipt.rows:
+        if not saved.is_of_format_1 and not (receipt and receipt.is_beyond(saved)):
             return
         path = Path(self._path).resolve()
         for candidate in path.parent.glob(glob.escape(path.stem) + "*"):  # it may have been renamed since
@@ -172,13 +180,13 @@ class SessionFile:
         return Position(found.st_ino, found.st_size, self._owner, self._checksum, self._owner_path)
 
 
-def _cut_if_proven(path: Path, saved: Position, receipt: _Receipt) -> None:
+def _cut_if_proven(path: Path, saved: Position, receipt: _Receipt | None) -> None:
     with path.open("rb") as file:
-        proven = receipt.proves(file, saved)
+        proven = receipt and receipt.proves(file, saved)
     if proven:
         os.truncate(path, saved.length)
     else:
         logging.getLogger("streamgen").warning(
-            f"{path} holds bytes that this state did not write, so it is left as it is. "
+            f"Nothing shows that this state wrote all of {path} after byte {saved.length:,}, so it is left as it is. "
             "The sessions since the last checkpoint may be written a second time."
         )
