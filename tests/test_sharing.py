@@ -10,7 +10,7 @@ import pytest
 
 from replay_logs.formats import rendered
 from streamgen.text import iso
-from tests.support import AGENT, view
+from tests.support import AGENT, view, write
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="on one core there is no helper")
 
@@ -45,6 +45,8 @@ class Watched(sharing.SharedFeed):
             os.truncate(logs[0], 0)
 
     def _help(self, turns, send):
+        if mishap == "unwanted":
+            print("a helper has started", flush=True)
         if mishap == "killed":
             os.kill(os.getpid(), signal.SIGKILL)
         super()._help(turns, send)
@@ -147,6 +149,11 @@ def test_logs_that_are_merged_are_read_as_without_a_helper(tmp_path):
     (short := tmp_path / "b.log").write_bytes(rendered(brief, "combined"))
     result = _read_both_ways(long, short)
     assert result["is_same"] and result["adopted"]
+
+
+def test_no_helper_starts_for_logs_too_short_to_share(tmp_path):
+    logs = [write(tmp_path / f"{n}.log", [view(300 * n)]) for n in range(20)]
+    assert _read_both_ways(*logs, mishap="unwanted") == {"is_same": True, "adopted": []}
 
 
 def test_no_helper_starts_while_batches_wait_to_be_taken(tmp_path):

@@ -108,8 +108,8 @@ class SharedFeed(Feed):
         seconds = time.monotonic() - began
         is_long = seconds >= self._alone_for and seconds * (size - offset) > _WORTH_A_HELPER * (offset - first)
         is_only_log = self.chunk_size == CHUNK  # at this time; logs that are merged share one chunk's size
-        if is_long and is_only_log and self._is_awaited() and len(os.sched_getaffinity(0)) > 1:
-            turns = range((offset // CHUNK) * CHUNK + _STRETCH, size - 2 * _STRETCH, 2 * _STRETCH)
+        turns = range((offset // CHUNK) * CHUNK + _STRETCH, size - 2 * _STRETCH, 2 * _STRETCH)
+        if turns and is_long and is_only_log and self._is_awaited() and len(os.sched_getaffinity(0)) > 1:
             stretches, names = forked(lambda send: self._help(turns, send), _ROOM), self._parser.names
             self._helper = _Helper(stretches, self._knowledge(), turns.start, dict(names), names)
 
