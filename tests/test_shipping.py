@@ -26,11 +26,8 @@ def test_a_wheel_works_elsewhere_with_nowhere_to_cache(tmp_path):
     environment = {"PYTHONPATH": str(site), "HOME": "/dev/null", "XDG_CACHE_HOME": "/dev/null"}
     words = [*STREAMGEN, "replay", ROOT / "replay_logs/synthetic-garden-caddy.jsonl.gz", "-o", "r.html"]
     done = subprocess.run(words, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert (
-        "cannot be kept" in done.stderr
-        and "shop/roses" in done.stdout
-        and (tmp_path / "r.html").stat().st_size > 50_000
-    )
+    assert "Compiling" in done.stderr and "shop/roses" in done.stdout and (tmp_path / "r.html").stat().st_size > 50_000
+    assert "cannot be kept" in done.stderr
 
 
 def test_no_pattern_repeats_a_group_possessively():
