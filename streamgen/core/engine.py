@@ -1,7 +1,6 @@
 """The stages, joined: batches of hits in, learned sites out."""
 
 import copy
-import secrets
 
 import msgspec
 import numpy as np
@@ -12,7 +11,7 @@ from streamgen.core.missing import Missing
 from streamgen.core.tally import Tally
 from streamgen.errors import UsageError
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, shown_site
-from streamgen.parsing.parser import key_of_visitor
+from streamgen.parsing.parser import key_of_visitor, new_secret
 from streamgen.profiles.classifier import Classifier
 from streamgen.queries.rows import Labeller
 from streamgen.records.crawls import Crawls
@@ -35,7 +34,7 @@ class Engine(msgspec.Struct):
     """Everything that has been learned. It never fits by itself: see `Site.due_fit`."""
 
     settings: Settings
-    secret: int = msgspec.field(default_factory=lambda: secrets.randbits(63))
+    secret: int = msgspec.field(default_factory=new_secret)
     tally: Tally = msgspec.field(default_factory=Tally)
     names: Names = msgspec.field(default_factory=Names)
     stream: SessionStream = msgspec.field(default_factory=SessionStream)

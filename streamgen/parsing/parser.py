@@ -1,5 +1,6 @@
 """Chunks of a log in, batches of hits out."""
 
+import secrets
 from dataclasses import dataclass
 
 import msgspec
@@ -77,6 +78,11 @@ class LineRead(msgspec.Struct, gc=False):
 
 def _with_query(url: str | None, query: str | None) -> str | None:
     return f"{url}?{query.removeprefix('?')}" if url and query and "?" not in url else url
+
+
+def new_secret() -> int:
+    """The key of the hashes of visitors and lines. Kernels take it as a signed 64-bit number."""
+    return secrets.randbits(63)
 
 
 def key_of_visitor(client: str, agent: str | None, site: str, secret: int) -> int:

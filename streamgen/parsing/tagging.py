@@ -1,5 +1,7 @@
 """The kernel that finds the requests with campaign tags, so that each distinct tag is read once."""
 
+from functools import cache
+
 from streamgen.arrays import Array
 from streamgen.compiled import kernel
 from streamgen.pages.tags import CLICK_IDS, NEWSLETTER_KEY, TAG_KEYS
@@ -10,6 +12,7 @@ from streamgen.records.hits import STATUS, VIEW
 from streamgen.searching import find
 
 
+@cache
 def tag_keys() -> Array:
     return query_table((*(key for key in TAG_KEYS if key not in CLICK_IDS), NEWSLETTER_KEY), tuple(CLICK_IDS))
 

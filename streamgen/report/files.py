@@ -167,6 +167,7 @@ def _arrow_table(rows: list[Json], columns: list[str]) -> Any:
     types = {"pages": pa.list_(pa.string()), "membership": pa.float64(), "automated": pa.bool_()}
     types |= {"goals": pa.list_(pa.string()), "seconds": pa.list_(pa.int64()), "weight": pa.float64()}
     given = [(name, types.get(name, pa.string())) for name in columns]
+    # Where release 0.1.0 had it, for programs that read columns by position.
     given.insert(columns.index("reason"), ("memberships", pa.map_(pa.string(), pa.float64())))
     stored = [(name, pa.timestamp("ms", "UTC") if name in ("start", "end") else kind) for name, kind in given]
     return pa.Table.from_pylist(rows, pa.schema(given)).cast(pa.schema(stored))

@@ -1,7 +1,6 @@
 """`assign`: cuts logs into sessions and labels them with a saved model. It learns nothing."""
 
 import logging
-import secrets
 from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from streamgen.core.engine import Engine
 from streamgen.errors import UsageError
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, site_id
+from streamgen.parsing.parser import new_secret
 from streamgen.profiles.classifier import Classifier
 from streamgen.profiles.identities import Profiles
 from streamgen.queries.answers import Answers
@@ -81,7 +81,7 @@ def sessions_in(
     progress: Progress | None = None,
 ) -> Iterator[tuple[str, Sessions, Names, str]]:
     """Each site's judged sessions in the order of their ends; names that hold until the next; and the home host."""
-    secret, names = secrets.randbits(63), Names()
+    secret, names = new_secret(), Names()
     source = inputs.source(settings, secret, None, keep_clients=with_client)
 
     def by_site(swept: Swept) -> Iterator[tuple[str, Sessions, Names, str]]:

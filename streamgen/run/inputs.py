@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from streamgen.errors import StreamgenError, UsageError
-from streamgen.parsing.parser import Parser
+from streamgen.parsing.parser import Parser, new_secret
 from streamgen.records.hits import NO_TIME
 from streamgen.run.forked_logs import ForkedLogs, can_fork
 from streamgen.run.logs import Logs, Timed, ahead, told_once, unreadable
@@ -151,7 +150,7 @@ class Inputs:
         """For a replay without a state, which has nothing to load first. Where it can, reading begins now."""
         inputs = cls(names, settings)
         if inputs.forks and not settings.workers and not settings.scheduler:
-            secret = secrets.randbits(63)
+            secret = new_secret()
             inputs.head_start = HeadStart(inputs.source(settings, secret, None), secret)
         return inputs
 

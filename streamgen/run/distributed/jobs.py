@@ -9,7 +9,6 @@
 
 import logging
 import pickle
-import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, starmap
@@ -19,6 +18,7 @@ from distributed import Client, Future, KilledWorker, LocalCluster
 
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.pages.sites import HOME_SITE
+from streamgen.parsing.parser import new_secret
 from streamgen.queries.answers import Answers
 from streamgen.queries.requests import Json
 from streamgen.records.crowds import Crowds
@@ -230,7 +230,7 @@ def assign_on_cluster(
 ) -> Iterator[Encoded]:
     with _connected(assigner.settings) as client:
         keep_clients = assigner.labellers[HOME_SITE].with_client
-        reading = _reading(client, assigner.settings, secrets.randbits(63), keep_clients=keep_clients)
+        reading = _reading(client, assigner.settings, new_secret(), keep_clients=keep_clients)
         archive = Archive(client, logs, Marks(), reading, resumable=False)
         rounds = _Rounds(client, archive, assigner.stream, Names())
         sent = rounds.broadcast(assigner._replace(stream=SessionStream()))
