@@ -33,6 +33,7 @@ def filled(shape, r):
     port = 40_000 + r.time % 1000
     values = {
         "ip": r.client, "ip:port": f"[{r.client}]:{port}" if ":" in r.client else f"{r.client}:{port}",
+        "mapped_ip": r.client if ":" in r.client else f"::ffff:{r.client}",
         "host": HOST, "method": r.method, "url": r.url, "path": path, "bare_path": path[1:], "query": query, "query-": query or "-",
         "request": f"{r.method} {r.url} HTTP/1.1", "status": r.status, "ref": r.referrer, "ref_": r.referrer.strip("-"),
         "agent": r.agent, "agent%": quote(r.agent, "/();:,"), "agent+": r.agent.replace(" ", "+"),
@@ -106,6 +107,8 @@ SHAPES = {
     "keycdn": "<s>.120|defr|HIT|<ip>|<status>|<size>|9|7|zone-1.kxcdn.com|<host>|<request>|<ref>|<agent>|https|DE",
     "cloudfront's real-time log": "<s>.120\t<ip>\t<took>\t<status>\t<size>\t<method>\thttps\t<host>\t<url>\t88\tFRA56-P1\t<id>\t<agent%>\t<ref>\t-\tMiss\tDE",
     "haproxy with its host": 'Oct 14 09:00:00 lb.corp.example haproxy[77]: <ip>:40112 [<%d/%b/%Y:%H:%M:%S>.250] web~ app/a1 0/0/1/9/10 <status> <size> - - ---- 1/1/0/0/0 0/0 {<host>|<agent>|<ref_>} {text/html} "<request>"',
+    "haproxy on both stacks": '<mapped_ip>:40112 [<%d/%b/%Y:%H:%M:%S>.250] web app/a1 0/0/1/9/10 <status> <size> - - ---- 1/1/0/0/0 0/0 {<host>|<ref_>|<agent>} "<request>"',
+    "hypercorn": '[<%Y-%m-%d %H:%M:%S> +0000] [77] [INFO] <ip>:40112 - - [<clf>] "<method> <url> 1.1" <status> <size> "<ref>" "<agent>"',
     "iis's own format": "<ip>, -, <%m/%d/%Y>, <%-H:%M:%S>, W3SVC2, WEB1, 10.0.0.4, <size>, 163, <size>, <status>, 0, <method>, <path>, <query->,",
     "iis without its header": "<%Y-%m-%d %H:%M:%S> W3SVC1 WEB1 10.0.0.4 <method> <path> <query-> 443 - <ip> HTTP/1.1 <agent+> - <ref> <host> <status> 0 0 <size> 410 15",
     "logfmt": 'ts=<iso> level=info msg="request completed" remote=<ip:port> method=<method> uri="<url>" status=<status> bytes=<size> ua="<agent>" referer=<ref_>',

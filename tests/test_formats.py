@@ -8,7 +8,7 @@ import pytest
 from xopen import xopen
 
 import streamgen
-from replay_logs.formats import FORMATS, rendered
+from replay_logs.formats import FORMATS, SITE, rendered
 from replay_logs.generate import DAY, traffic
 from tests.support import AGENT, STEADY, asked, command, parsed, replayed, totals, view, write
 
@@ -196,6 +196,9 @@ def test_the_timezone_is_for_times_without_one():
     [
         ("::ffff:192.0.2.1 - -", "", "192.0.2.1"),
         ("192.0.2.1:4711 - -", "", "192.0.2.1"),
+        ("::ffff:192.0.2.1:4711 - -", "", "192.0.2.1"),
+        ("2001:db8::5:40112 - -", "", "2001:db8::5"),
+        ("2001:db8::5:4011 - -", "", "2001:db8::5:4011"),
         ("192.0.2.1 ident jo", "", "192.0.2.1"),
         ("192.0.2.1, 10.0.0.1 10.0.0.2 - -", "", "192.0.2.1"),
         ('h.example "192.0.2.7, 192.0.2.1" 10.0.0.2 - -', "", "192.0.2.1"),
@@ -208,6 +211,42 @@ def test_the_timezone_is_for_times_without_one():
 )
 def test_clients(start, end, client):
     assert parsed(f"{start} {ENTRY}{end}")[0]["client"] == client
+
+
+@pytest.mark.parametrize("url", ["/a.css", "/a b", "/rose no.7", "/x/2", "/"])
+@pytest.mark.parametrize(
+    "protocol", ["HTTP/1.1", "HTTP/2", "HTTPS/1.1", "http/1.0", "SPDY/3", "1.1", "2", "h3", "-", ""]
+)
+def test_a_protocol_is_no_part_of_the_url_however_it_is_written(protocol, url):
+    request = f"GET {url} {protocol}".strip()
+    assert parsed(f'192.0.2.1 - - [10/Mar/2025:12:00:00 +0000] "{request}" 200 5')[0]["url"] == url
+
+
+@pytest.mark.parametrize(
+    ("line", "lack"),
+    [
+        ('INFO:     192.0.2.1:40112 - "GET /a HTTP/1.1" 200 OK', "no time)"),
+        ('[10/Mar/2025 12:00:00] "GET /a HTTP/1.1" 200 742', "no address)"),
+        ("GET /a 200 2.765 ms - 742", "no time and no address)"),
+    ],
+)
+def test_a_log_that_cannot_be_read_is_told_what_its_requests_lack(line, lack, tmp_path):
+    (log := tmp_path / "a.log").write_text(f"Starting the server\n{line}\n")
+    with pytest.raises(streamgen.StreamgenError) as refusal:
+        replayed(log)
+    assert lack in str(refusal.value) and "192.0.2.1" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("agent", "referrer", "blank", "direct"),
+    [("-", "-", "user agent", None), (AGENT, "-", "referrer", 1), (AGENT, f"{SITE}/a", None, 1)],
+)
+def test_headers_that_the_server_leaves_blank_are_pointed_out(agent, referrer, blank, direct, tmp_path):
+    entries = [view(100 * n, "/a", f"192.0.2.{n}", agent=agent) for n in range(12)]
+    clicks = [entry._replace(time=entry.time + 30, url="/b", referrer=referrer) for entry in entries]
+    result = replayed(write(tmp_path / "a.log", sorted(entries + clicks)))
+    assert result["segments"]["channel"].get("direct") == direct
+    assert f"Every {blank} in the log is blank" in result["span"]["caution"] if blank else not result["span"]["caution"]
 
 
 @pytest.mark.parametrize(("client", "warned"), [("10.0.0.2", True), ("162.158.4.4", True), ("192.0.2.1", False)])

@@ -84,6 +84,12 @@ def test_a_host_named_blog_is_no_file():
     assert {host for _, host in requests(text_of("blog.example:443 " + COMBINED))} == {"blog.example"}
 
 
+def test_a_port_is_left_out_although_the_first_line_has_an_ipv6_address():
+    shape, dialect, some = SHAPES["haproxy on both stacks"], Dialect(), REQUESTS[5:] + REQUESTS[:7]
+    read = [request for line in logged(shape, some) for request, _ in requests(line, dialect)]
+    assert [request.client for request in read] == [request.client for request in some]
+
+
 @pytest.mark.parametrize("captured", ["", "{<agent>|<ref_>} "])
 def test_haproxys_httpslog_names_the_host(captured):
     start = "<ip>:40112 [<%d/%b/%Y:%H:%M:%S>.250] web~ app/a1 0/0/1/9/10 <status> <size> - - ---- 1/1/0/0/0 0/0 "

@@ -51,7 +51,7 @@ class Tally(msgspec.Struct):
         if (malformed := self.lines.get("malformed", 0)) > _TOLERATED_MALFORMED * self.read and self.first_unread:
             warnings.append(
                 f"{malformed:,} of {self.read:,} lines could not be read. If they are access log lines, give their "
-                f"format with --log-format. The first: {self.first_unread}"
+                f"format with --log-format. For example: {self.first_unread}"
             )
         if self.looked_at >= _FEWEST_ADDRESSES and self.proxied > 0.5 * self.looked_at:
             warnings.append(

@@ -23,6 +23,7 @@ from streamgen.parsing.fields import (
     SPACE,
     ZERO,
 )
+from streamgen.parsing.times import number_at
 from streamgen.searching import find
 
 PRIVATE_NETWORKS = (
@@ -50,6 +51,7 @@ _IPV4_IN_IPV6 = 0xFFFF << 32
 _ENCODED_SPACE = int.from_bytes(b"%20", "little")  # CloudFront has it between hops
 _FOR, _ESCAPED_QUOTE = (int.from_bytes(word, "little") for word in (b"for=", b"\\x22"))
 _LOWER_A, _LOWER_F = b"af"
+_PORT_DIGITS = 5  # nearly every client's port has so many, and no part of an IPv6 address has
 
 
 def network_table(networks: Iterable[str]) -> Array:
@@ -145,7 +147,8 @@ def bare_address(text: Array, start: int, end: int, has_port: bool) -> tuple[int
     while text[last] != COLON:
         last -= 1
     dot = find(text, start, end, DOT, DOT)
-    if has_port or dot < last:
+    is_too_long_for_ipv6 = end - last - 1 == _PORT_DIGITS and number_at(text, last + 1, _PORT_DIGITS) >= 0
+    if has_port or dot < last or is_too_long_for_ipv6:
         end = last
     if dot < end and text[start] == COLON:
         start = dot

@@ -1,11 +1,14 @@
 """Which roles a value could have, by its looks alone."""
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
+
+from streamgen.text import quoted_line
 
 METHOD = "GET|POST|HEAD|PUT|DELETE|OPTIONS|PATCH|CONNECT|TRACE|PROPFIND|PURGE"
 IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
-_IPV6 = rf"(?=[\da-fA-F:]*::|(?:[\da-fA-F]+:){{7}})[\da-fA-F:]{{2,45}}(?:{IPV4})?(?:%\w+)?"
+_IPV6 = rf"(?=[\da-fA-F:]*::|(?:[\da-fA-F]+:){{7}})[\da-fA-F:]{{2,45}}(?:{IPV4}(?::\d+)?)?(?:%\w+)?"
 ADDRESS = rf"(?:{IPV4}(?::\d+)?|\[{_IPV6}\](?::\d+)?|{_IPV6})"
 NEXT_HOP = r",(?: |\+|%20)?"
 FORWARDED_FOR = r'(?i:for)=(?:\\x22|\\?")?([\w.:\[\]]+)'  # in RFC 7239's header, whose quotes a log may escape
@@ -40,9 +43,15 @@ _PRIVATE = r"\[?(?:::ffff:)?(?:10\.|127\.|192\.168\.|169\.254\.|172\.(?:1[6-9]|2
 _LONGEST_VALUE = 300  # characters that are looked at
 
 # What a line needs before any work is spent on it. A status may be missing only below a header row.
-_SIGNS_OF_A_REQUEST = (rf"\d:\d\d:\d\d|(?<!\d)1\d{{9}}|{COMPACT_TIME}", "/", rf"{IPV4}|[\da-f]:[\da-f]*:[\da-f:]*:|::")
-_SIGN_OF_A_STATUS = r"(?<![\d.])[1-5]\d\d(?!\d)"
+_SIGNS_OF_A_REQUEST = {
+    "status": r"(?<![\d.])[1-5]\d\d(?!\d)",
+    "time": rf"\d:\d\d:\d\d|(?<!\d)1\d{{9}}|{COMPACT_TIME}",
+    "URL": "/",
+    "address": rf"{IPV4}|[\da-f]:[\da-f]*:[\da-f:]*:|::",
+}
 _ERROR_LEVEL = r"[^\"]{0,80}\[(?:\w*:)?(?:emerg|alert|crit|error|warn|notice|debug)\] (?:\d+#|\[)"
+_ASKS_FOR_A_PATH = rf"(?:{METHOD}) /"
+_LONGEST_EXAMPLE = 2000  # bytes that are looked at
 _SIGNS_OF_A_HEADER = ("time|date|stamp|ts|when", "url|uri|path|page|req", "ip|addr|client|host")
 
 
@@ -79,10 +88,22 @@ def is_backend(address: str) -> bool:
     return bool(has_port and (is_private(address) or has_port[1] in ("80", "443", "8080", "8443")))
 
 
+def _missing_from(line: str) -> Iterator[str]:
+    return (part for part, sign in _SIGNS_OF_A_REQUEST.items() if not re.search(sign, line))
+
+
 def could_be_a_request(line: str, has_header: bool) -> bool:
-    if not has_header and not re.search(_SIGN_OF_A_STATUS, line):
-        return False
-    return all(re.search(sign, line) for sign in _SIGNS_OF_A_REQUEST) and not re.match(_ERROR_LEVEL, line)
+    return all(part == "status" and has_header for part in _missing_from(line)) and not re.match(_ERROR_LEVEL, line)
+
+
+def unread_example(lines: list[bytes]) -> str:
+    """The shape of one of these lines, for a message. A request is preferred to a server's greeting."""
+    texts = (line[:_LONGEST_EXAMPLE].decode(errors="replace") for line in lines)
+    request = next((text for text in texts if re.search(_ASKS_FOR_A_PATH, text)), None)
+    if request is None:
+        return quoted_line(lines[0]) or "(a line of over 1 MiB)"
+    missing = " and no ".join(_missing_from(request))
+    return quoted_line(request.encode()) + f" (it has no {missing})" * bool(missing)
 
 
 def is_header_row(line: str) -> bool:

@@ -13,6 +13,7 @@ from streamgen.parsing.addresses import CDN_NETWORKS, PRIVATE_NETWORKS, network_
 from streamgen.parsing.agents import agent_id
 from streamgen.parsing.clients import count_proxies
 from streamgen.parsing.layouts import padded
+from streamgen.parsing.likeness import unread_example
 from streamgen.parsing.lines import MAX_LINES, Lines, Workspace
 from streamgen.parsing.meanings import Interpreter, Meanings
 from streamgen.parsing.recognition import Dialect, Recognizer
@@ -23,9 +24,9 @@ from streamgen.records.hits import OUTCOMES, Batch, Hits
 from streamgen.records.times import iso_times
 from streamgen.sessions.dating import MORE, follow_clock
 from streamgen.settings import Settings, seconds
-from streamgen.text import quoted_line
 
 _SKIPPED = np.array([None if outcome == hits.VIEW else name for outcome, name in enumerate(OUTCOMES)], object)
+_UNREAD_LOOKED_AT = 32  # lines of a batch, for an example
 _FIELDS_OF_IIS = ("sc-win32-status", "sc-substatus", "s-sitename")
 
 
@@ -169,9 +170,8 @@ class Parser:
         is_headless_iis = any(name.startswith("IIS") for name in batch.formats)
         batch.is_from_iis = is_headless_iis or any(field in run.directive for field in _FIELDS_OF_IIS)
         if counts[hits.MALFORMED]:
-            outcomes = lines.outcomes[run.start : run.stop]
-            line = lines.raw(run.start + int(np.argmax(outcomes == hits.MALFORMED)))
-            batch.first_unread = quoted_line(line) or "(a line of over 1 MiB)"
+            unread = run.start + np.flatnonzero(lines.outcomes[run.start : run.stop] == hits.MALFORMED)
+            batch.first_unread = unread_example(list(map(lines.raw, unread[:_UNREAD_LOOKED_AT])))
         proxies, addresses, named = count_proxies(
             lines.text, lines.spans, lines.values, lines.outcomes, run.start, run.stop, self._proxies
         )

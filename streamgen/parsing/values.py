@@ -64,7 +64,10 @@ HAS_HEADERS = 1 << 12  # any that say what a request is for
 
 _SCHEME = len("https://")
 _GET, _PUT, _POST, _HTTP = (int.from_bytes(word, "little") for word in (b"GET", b"PUT", b"POST", b"HTTP/"))
-_GET_AND_SPACE = int.from_bytes(b"GET ", "little")
+_GET_AND_SPACE, _SPACE_AND_HTTP = (int.from_bytes(word, "little") for word in (b"GET ", b" HTTP/"))
+_FIVE_BYTES, _SIX_BYTES = 2**40 - 1, 2**48 - 1
+_USUAL_ENDING, _LONGEST_PROTOCOL = len(" HTTP/1.1"), len("HTTPS/1.1")
+_LOWER_H = ord("h")
 _OK = int.from_bytes(b"200", "little")
 _CLOUDFLARE = network_table(CLOUDFLARE_NETWORKS)
 # Unless told otherwise, CloudFront puts its own name in place of every visitor's agent.
@@ -91,14 +94,31 @@ def _repeats(text: Array, start: int, end: int, earlier: tuple[int, int]) -> boo
 
 
 @inlined
+def _is_protocol(text: Array, start: int, end: int) -> bool:
+    """Servers also write it as `1.1`, `h2`, `spdy/3` or a dash."""
+    if word_at(text, start) & _FIVE_BYTES == _HTTP or (end - start == 1 and text[start] == DASH):
+        return True
+    version = end - 3 if end - start >= 3 and text[end - 2] == DOT else end - 1
+    is_number = number_at(text, version, 1) >= 0 and number_at(text, end - 1, 1) >= 0
+    return is_number and (text[version - 1] in (SPACE, SLASH) or (version == start + 1 and text[start] == _LOWER_H))
+
+
+@called
+def _end_of_target(text: Array, start: int, end: int) -> int:
+    """A URL may hold spaces, and the protocol after it may be missing."""
+    for last in range(end - 2, max(start, end - _LONGEST_PROTOCOL - 1) - 1, -1):
+        if text[last] == SPACE:
+            return last if _is_protocol(text, last + 1, end) else end
+    return end
+
+
+@inlined
 def _split_request(text: Array, spans: Array, row: int, start: int, end: int) -> None:
     space = start + 3 if end - start > 3 and word_at(text, start) & 0xFFFFFFFF == _GET_AND_SPACE else -1
     space = space if space >= 0 else find(text, start, end, SPACE, SPACE)
-    last = end - 9 if end - 9 > space and text[unsigned(end - 9)] == SPACE else end - 1  # " HTTP/1.1" is usual
-    while last > space and end - last < 10 and text[unsigned(last)] != SPACE:
-        last -= 1
-    if last > space and word_at(text, last + 1) & 0xFFFFFFFFFF == _HTTP:
-        end = last
+    usual_end = end - _USUAL_ENDING
+    is_usual = usual_end > space and word_at(text, usual_end) & _SIX_BYTES == _SPACE_AND_HTTP
+    end = usual_end if is_usual else _end_of_target(text, space + 1, end)
     _set_span(spans, row, METHOD, start, space)
     _set_span(spans, row, TARGET, min(space + 1, end), end)
 

@@ -1,4 +1,4 @@
-"""Sudden crowds that the log cannot tell from people.
+"""What the log cannot tell: whether a sudden crowd is people, and what its server has left blank.
 
 Where a site's assets are served elsewhere, a person who sees one page makes one request, just as a scraper does.
 """
@@ -10,6 +10,7 @@ import numpy as np
 from streamgen.arrays import Array
 from streamgen.profiles.events import Event
 from streamgen.queries.history import step_starts
+from streamgen.queries.segments import has_blank_agent
 from streamgen.queries.selected import Selected
 from streamgen.records import flags
 from streamgen.statistics import CONVINCING, Share, difference_strength
@@ -19,6 +20,8 @@ _NEARLY_ALL, _MOST = 0.9, 0.5
 _SUDDEN = 3.0  # times the usual day's
 _FEWEST_DAYS, _FEWEST_SESSIONS = 3, 100
 _CANNOT_TELL = "and the log cannot tell whether they are people"
+_FEWEST_BLANK = 10  # sessions
+_KEEP_HEADERS = "Have the server log that header; Traefik does so only if accessLog.fields.headers keeps it."
 
 
 def _is_bare(selected: Selected) -> Array:
@@ -39,7 +42,22 @@ def event_caution(event: Event, selected: Selected) -> str | None:
     return f"{bare:.0%} of these sessions asked for one page and nothing else, {_CANNOT_TELL}."
 
 
-def crowd_caution(selected: Selected) -> str | None:
+def span_caution(selected: Selected) -> str | None:
+    return " ".join(filter(None, [_header_caution(selected.whole), _crowd_caution(selected)])) or None
+
+
+def _header_caution(selected: Selected) -> str | None:
+    """For a log that has a field for the agent or the referrer, but never a value in it."""
+    sessions = selected.sessions
+    if len(sessions) >= _FEWEST_BLANK and has_blank_agent(sessions).all():
+        return f"Every user agent in the log is blank, so some robots count as people. {_KEEP_HEADERS}"
+    clicked_on = sessions.having(flags.HAS_AGENT) & sessions.having(flags.EMPTY_REFERRER) & ~sessions.saw_one_page
+    if np.count_nonzero(clicked_on) >= _FEWEST_BLANK and not sessions.having(flags.HAS_REFERRER).any():
+        return f"Every referrer in the log is blank, so sessions from other sites count as direct. {_KEEP_HEADERS}"
+    return None
+
+
+def _crowd_caution(selected: Selected) -> str | None:
     """For days with far more bare sessions than is usual, whatever they read."""
     selected = selected.where(~selected.sessions.having(flags.HAS_NO_ACTIONS))  # format 1 did not record enough
     if not len(selected):

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamgen.model.estimation import NOISE
 from streamgen.profiles.events import EventLog
-from streamgen.queries.cautions import crowd_caution, event_caution
+from streamgen.queries.cautions import event_caution, span_caution
 from streamgen.queries.describing import Describer
 from streamgen.queries.findings import findings
 from streamgen.queries.goals import goals_of
@@ -101,7 +101,7 @@ class Overview:
         goals, everyone = goals_of(selected, self._goals), np.ones(len(selected), np.bool_)
         cautions = {event["profile"]: event["caution"] for event in self.told if event["caution"]}
         profiles = [profile | {"caution": cautions.get(profile["id"])} for profile in describer.profiles(goals)]
-        summary["span"]["caution"] = crowd_caution(selected)
+        summary["span"]["caution"] = span_caution(selected)
         return summary | {
             "findings": findings(selected, profiles, [] if selected.is_filtered else self.told, goals),
             "unassigned": selected.share(selected.labels == NOISE),

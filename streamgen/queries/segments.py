@@ -10,7 +10,7 @@ from streamgen.model.visits import Visits
 from streamgen.pages.channels import Origin, origin_of
 from streamgen.pages.languages import language_of
 from streamgen.profiles.hiding import OTHER, are_several, lots_of
-from streamgen.records.flags import EMPTY_REFERRER, HAS_REFERRER
+from streamgen.records.flags import EMPTY_AGENT, EMPTY_REFERRER, HAS_AGENT, HAS_REFERRER
 from streamgen.records.names import NameLookup
 from streamgen.records.sessions import Sessions
 from streamgen.records.traits import DEVICES, country_name
@@ -54,14 +54,21 @@ def _names_of(ids: Array, names: NameLookup) -> tuple[list[str], Array]:
     return [known.get(identity, "") for identity in distinct.tolist()], codes
 
 
+def has_blank_agent(sessions: Sessions) -> Array:
+    """Every browser sends one. So of a person's session, this shows that the server did not log what was sent."""
+    is_blank: Array = sessions.having(EMPTY_AGENT) & ~sessions.having(HAS_AGENT)
+    return is_blank
+
+
 def segments_of(
     sessions: Sessions, visits: Visits, names: NameLookup, translations: dict[str, str]
 ) -> dict[str, Segment]:
     """`visits` has the pages as they were asked for, with their languages."""
     facts = sessions.facts
     (hosts, host_codes), (tags, tag_codes) = _names_of(facts.source, names), _names_of(facts.tag, names)
-    # A format without referrers does not show that a session had none.
-    is_known = sessions.having(HAS_REFERRER | EMPTY_REFERRER) | (facts.tag != 0) | (facts.source != 0)
+    # A format without referrers does not show that a session had none. Nor does a server that blanks the headers.
+    sent_none = sessions.having(EMPTY_REFERRER) & ~has_blank_agent(sessions)
+    is_known = sent_none | sessions.having(HAS_REFERRER) | (facts.tag != 0) | (facts.source != 0)
     coded = np.where(is_known, 1 + host_codes.astype(np.int64) * len(tags) + tag_codes, 0)
     pairs, pair_codes = numbered(coded)
     origins = [

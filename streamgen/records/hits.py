@@ -62,7 +62,7 @@ class Batch:
     formats: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # for the user, on how the format was read
     is_from_iis: bool = False  # which ignores letter case
-    first_unread: str = ""  # the first malformed line, masked
+    first_unread: str = ""  # one of the first malformed lines, masked
     addresses: tuple[int, int] = (0, 0)  # of some page views: how many came from a proxy, of how many
     has_named_visitors: bool = False
     home: str = ""  # the host whose pages are named by their bare paths

@@ -97,9 +97,10 @@ def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) 
         return
     if first_unread:
         raise StreamgenError(
-            f"No line could be read as an access log. The first, with its words masked, is:\n  {first_unread}\n"
-            "If it is one, give its format with --log-format, or for JSON its keys with --json-field. "
-            "If it is a table of clicks, it needs a header row: name one of those columns with --column."
+            f"No line could be read as an access log. Here is one, with its words masked:\n  {first_unread}\n"
+            "A line needs a time with a year, the visitor's address, a URL and a status, so the server must log those. "
+            "If it does, give the format with --log-format, or for JSON the keys with --json-field.\n"
+            "If this is a table of clicks with a header row, name one of its columns with --column."
         )
     if warnings:
         raise StreamgenError(warnings[0])

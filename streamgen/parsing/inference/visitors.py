@@ -104,4 +104,4 @@ def _has_lists(column: Column) -> bool:
 def _has_ports(column: Column) -> bool:
     """Only IPv4 addresses show it."""
     dotted = [value for value in column.filled if "." in value]
-    return bool(dotted) and all(re.fullmatch(rf"{IPV4}:\d+", value) for value in dotted)
+    return bool(dotted) and all(re.fullmatch(rf"(?i:::ffff:)?{IPV4}:\d+", value) for value in dotted)
