@@ -28,7 +28,14 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _IMPORT = re.compile(r"\nfrom (streamgen[\w.]*) import (\([^)]*|.*)")
 _COMPILING = "Compiling for this machine. That takes some seconds"
 _KEPT, _NOT_KEPT = "is kept for next time", "cannot be kept until NUMBA_CACHE_DIR names a writable folder"
-_has_announced = mmap.mmap(-1, 1)  # a flag that is shared with any forked process
+_ANNOUNCED, _WARNED = range(2)
+_has_said = mmap.mmap(-1, 2)  # flags that are shared with any forked process
+
+
+def _say_once(flag: int, message: str) -> None:
+    if not _has_said[flag]:
+        _has_said[flag] = True
+        logging.getLogger("streamgen").info(message)
 
 
 @cache
@@ -92,8 +99,10 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
         """
         names = data.fndesc.llvm_func_name, data.fndesc.llvm_cpython_wrapper_name, data.fndesc.env_name
         data.library._shared_module = parse_assembly("\n".join(f'@"{name}" = global i8 0' for name in names))
-        with suppress(OSError):  # the kernel still runs, and is compiled again next time
+        try:
             super().save_overload(sig, data)
+        except OSError as error:  # the kernel still runs, and is compiled again next time
+            _say_once(_WARNED, f"What is compiled cannot be kept in {self.cache_path}: {error.strerror}.")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first import all that it can compile, which takes longer than the rest of the start."""
@@ -122,11 +131,8 @@ def called(function: Function) -> Function:
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
-        if _has_announced[0]:
-            return
-        _has_announced[0] = True
         is_kept = isinstance(started.data["dispatcher"]._cache, _KernelCache)
-        logging.getLogger("streamgen").info(f"{_COMPILING}, and {_KEPT if is_kept else _NOT_KEPT}.")
+        _say_once(_ANNOUNCED, f"{_COMPILING}, and {_KEPT if is_kept else _NOT_KEPT}.")
 
     def on_end(self, _ended: Any) -> None:
         pass

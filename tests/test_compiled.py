@@ -68,9 +68,11 @@ def test_a_damaged_cache_is_made_again(run, tmp_path):
     assert run(1) == (1, 1)
 
 
-def test_a_disk_that_fills_up_during_an_upgrade_does_not_bring_the_old_kernel_back(run):
+def test_a_disk_that_fills_up_during_an_upgrade_does_not_bring_the_old_kernel_back(run, capfd):
     room_for_the_index_alone = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
-    assert [run(1), run(2, first=room_for_the_index_alone), run(2)] == [(1, 0), (2, 0), (2, 0)]
+    logged = f"import logging; logging.basicConfig(level='INFO'); {room_for_the_index_alone}"
+    assert [run(1), run(2, first=logged), run(2)] == [(1, 0), (2, 0), (2, 0)]
+    assert "cannot be kept" in capfd.readouterr().err
 
 
 def test_no_kernel_calls_another_since_the_cache_keeps_nothing_to_inline():

@@ -51,6 +51,12 @@ class Watched(sharing.SharedFeed):
             os.kill(os.getpid(), signal.SIGKILL)
         super()._help(turns, send)
 
+def refuse():
+    raise BlockingIOError
+
+if mishap == "refused":
+    os.fork = refuse
+
 def read(make_feed):
     marks, found = Marks(), []
     source = Logs(logs, marks, Parser(Settings(), 1), 1, resumable=False, make_feed=make_feed)
@@ -161,7 +167,13 @@ def test_no_helper_starts_while_batches_wait_to_be_taken(tmp_path):
     assert _read_both_ways(log, mishap="not awaited") == {"is_same": True, "adopted": []}
 
 
-@pytest.mark.parametrize("mishap", ["killed", "truncated first", "truncated next"])
+@pytest.mark.parametrize("mishap", ["killed", "refused"])
+def test_the_reader_goes_on_without_a_helper_that_the_system_denies_it(mishap, tmp_path):
+    (log := tmp_path / "a.log").write_bytes(_LOGS["plain"]())
+    assert _read_both_ways(log, mishap=mishap) == {"is_same": True, "adopted": []}
+
+
+@pytest.mark.parametrize("mishap", ["truncated first", "truncated next"])
 def test_a_mishap_gives_an_error_that_names_it(mishap, tmp_path):
     (log := tmp_path / "a.log").write_bytes(_LOGS["plain"]())
     assert mishap.split()[0] in _read_both_ways(log, mishap=mishap)["error"]

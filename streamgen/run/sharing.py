@@ -10,11 +10,14 @@ One helper is enough: two processes parse faster than the sessions can be cut.
 """
 
 import dataclasses
+import math
 import os
 import time
 from collections.abc import Callable, Generator
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, cast
 
+from streamgen.errors import StreamgenError
 from streamgen.records.hits import NO_TIME
 from streamgen.records.names import NameNews
 from streamgen.run.forking import Send, forked
@@ -30,6 +33,8 @@ _ROOM = 20 << 20  # for hits that wait to be taken
 _ALONE_FOR = 1.0  # before the first helper: the start is slow with any log, and the first fit needs the other core
 _WORTH_A_HELPER = 2.0  # still to read; with less, the start and the fits take longer than the reading
 _WARINESS = 4  # times as long alone after each dismissal, so that a log that keeps surprising its helpers wastes little
+# The system may refuse or kill a helper. The reader then does its work, and meets any real trouble itself.
+_MISHAPS = (StreamgenError, OSError, RuntimeError, MemoryError)
 
 
 class _Stretch(NamedTuple):
@@ -47,6 +52,11 @@ class _Helper:
     turn: int  # the offset near which its next stretch starts
     names: dict[int, str]  # that it has, and so does not send again
     lent_to: dict[int, str]  # the reader's table that has those too
+
+    def next_stretch(self) -> _Stretch | None:
+        with suppress(*_MISHAPS):
+            return cast(_Stretch | None, next(self.stretches, None))
+        return None
 
     def add_names(self, stretch: _Stretch, table: dict[int, str]) -> None:
         """Gives the reader's table every name in the stretch. Each process forgets its names when it has too many."""
@@ -84,8 +94,8 @@ class SharedFeed(Feed):
         elif helper.knowledge != self._knowledge():
             self._dismiss()
         elif place.offset > helper.turn - _LEAD_IN:
-            stretch = next(helper.stretches, None)
-            if isinstance(stretch, _Stretch) and stretch.start == place:
+            stretch = helper.next_stretch()
+            if stretch and stretch.start == place:
                 helper.turn += 2 * _STRETCH
                 helper.add_names(stretch, self._parser.names)
                 self._adopt(stretch)
@@ -110,8 +120,11 @@ class SharedFeed(Feed):
         is_only_log = self.chunk_size == CHUNK  # at this time; logs that are merged share one chunk's size
         turns = range((offset // CHUNK) * CHUNK + _STRETCH, size - 2 * _STRETCH, 2 * _STRETCH)
         if turns and is_long and is_only_log and self._is_awaited() and len(os.sched_getaffinity(0)) > 1:
-            stretches, names = forked(lambda send: self._help(turns, send), _ROOM), self._parser.names
-            self._helper = _Helper(stretches, self._knowledge(), turns.start, dict(names), names)
+            try:
+                stretches, names = forked(lambda send: self._help(turns, send), _ROOM), self._parser.names
+                self._helper = _Helper(stretches, self._knowledge(), turns.start, dict(names), names)
+            except _MISHAPS:
+                self._alone_for = math.inf
 
     def _dismiss(self) -> None:
         if self._helper and self.mark:
