@@ -5,15 +5,16 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from streamgen.asking import Queries, StrPath, parameters_of
 from streamgen.core.engine import Engine
 from streamgen.errors import StreamgenError
 from streamgen.queries.answers import Answers
 from streamgen.queries.requests import Json
-from streamgen.report.files import RESULT_TYPES, check_target, write_result
+from streamgen.report.files import RESULT_TYPES, write_result
 from streamgen.report.page import page
+from streamgen.report.targets import check_target
 from streamgen.run import assign as assigning
 from streamgen.run import replay as replaying
 from streamgen.run.inputs import Given, Inputs, paths_in
@@ -21,6 +22,7 @@ from streamgen.run.run import Run
 from streamgen.settings import Settings
 from streamgen.sources.outputs import refuse_to_overwrite
 from streamgen.sources.progress import Progress
+from streamgen.state.folder import state_folder
 
 Encoded = TypeVar("Encoded")
 
@@ -61,6 +63,9 @@ class Result(Queries):
         assigner = assigning.Assigner.of_engine(self._engine.copy(), settings, part, with_client=True, site=self._site)
         return sessions_table(assigning.assign(self._inputs, assigner), self._inputs.visitor_type(settings))
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A Result cannot be pickled. Pass its summary() on, or replay into a state.")
+
     def _repr_html_(self) -> str:
         """The report, in a frame that cannot reach the notebook around it."""
         report = html.escape(page(self.ask("report", explore=True)))
@@ -100,8 +105,10 @@ def replay(
     Every site is learned. The result is about the busiest, unless `site` names another.
     """
     refuse_to_overwrite(paths_in(logs), settings.get("sessions"), "--sessions")
-    with Run(Path(state) if state else None, settings) as run:
+    with Run(state_folder(state) if state else None, settings) as run:
         inputs = logs if isinstance(logs, Inputs) else Inputs(logs, run.settings)
+        if not (inputs.names or inputs.tables or state):
+            raise StreamgenError("There is nothing to replay: the list of logs is empty.")
         if _on_cluster(run.settings):
             from streamgen.run.distributed.jobs import replay_on_cluster
 
@@ -135,5 +142,5 @@ def assign(
     logs: Given, state: StrPath, *, with_client: bool = False, site: str = "", **settings: object
 ) -> Iterator[Json]:
     """Each session in the logs or tables, labelled with the state's model. It learns nothing and changes nothing."""
-    batches = assigned_batches(logs, Path(state), settings, list, with_client=with_client, site=site)
+    batches = assigned_batches(logs, state_folder(state), settings, list, with_client=with_client, site=site)
     return chain.from_iterable(batches)

@@ -14,12 +14,16 @@ from streamgen.queries.answers import Answers, Parameters
 from streamgen.queries.requests import CHANGES, Json, UnanswerableError, checked
 from streamgen.run.saved import saved_answers
 from streamgen.state.checkpoint import CURRENT
-from streamgen.state.folder import socket_address, socket_of
+from streamgen.state.folder import socket_address, socket_of, state_folder
 from streamgen.state.saved import SavedState
 from streamgen.text import valid_text
 
 _MSGPACK = {"Content-Type": "application/msgpack", "Accept": "application/msgpack"}
 _TIMEOUT = 300  # seconds; a refit waits its turn
+
+
+class DaemonAwayError(StreamgenError):
+    """It may be back soon."""
 
 
 def _encoded(body: Json | None) -> bytes | None:
@@ -36,7 +40,7 @@ class Client(Queries):
         if not state and not socket:
             raise UsageError("Name the state with --state DIR, or a daemon's socket with --socket PATH.")
         self._socket = Path(socket) if socket else None
-        self._folder = Path(state) if state else Path(socket or "").parent
+        self._folder = state_folder(state) if state else Path(socket or "").parent
         self._connection: http.client.HTTPConnection | None = None
         self._saved: tuple[int, Answers] | None = None
 
@@ -77,6 +81,9 @@ class Client(Queries):
                 connection.request("GET" if body is None else "POST", target, _encoded(body), _MSGPACK)
                 response = connection.getresponse()
                 answer: Json = msgspec.msgpack.decode(response.read())
+            except TimeoutError:
+                self.close()
+                raise DaemonAwayError(f"The daemon has not answered in {_TIMEOUT} s. Is it suspended?") from None
             except (OSError, ValueError, http.client.HTTPException) as error:
                 self.close()
                 failure = error
@@ -86,7 +93,7 @@ class Client(Queries):
             if response.status != 200:
                 raise UnanswerableError(answer["error"])
             return answer
-        raise StreamgenError(f"The daemon did not answer: {failure}.")
+        raise DaemonAwayError(f"The daemon did not answer: {failure}.")
 
     def _connect(self) -> http.client.HTTPConnection | None:
         path = self._socket or socket_of(self._folder)
@@ -109,7 +116,7 @@ class Client(Queries):
     def _from_state(self, name: str, body: Json | None, parameters: Parameters) -> Json:
         current = self._folder / CURRENT
         if self._socket and not current.exists():
-            raise StreamgenError(f"No daemon listens on {self._socket}. Start one, or ask its state with --state DIR.")
+            raise DaemonAwayError(f"No daemon listens on {self._socket}. Start one, or ask its state with --state DIR.")
         if name in CHANGES:
             return self._change_state(name, body)
         version = current.stat().st_mtime_ns if current.exists() else 0

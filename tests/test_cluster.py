@@ -151,6 +151,11 @@ def test_logs_and_output_on_s3(logs, garden_state):
         storage.invalidate_cache()
         assert pyarrow.parquet.read_table("bucket/s.parquet", filesystem=storage).num_rows == wanted[2]
         assert "no log at" in command("replay", "s3://bucket/nothing", code=1, env=environment).stderr
+        assign = "assign", "--state", garden_state, "-o"
+        assert "Cannot write" in command(*assign, "s3://bukcet/s.csv", logs, code=1, env=environment).stderr
+        command(*assign, "s3://bucket/s.csv", "s3://bucket/nothing", code=1, env=environment)
+        storage.invalidate_cache()
+        assert storage.ls("") == ["bucket"] and not storage.exists("bucket/s.csv")
 
 
 def test_it_recovers_from_a_wrong_clock_as_one_process_does(tmp_path):

@@ -295,6 +295,20 @@ def test_events_can_be_followed(tmp_path):
     assert event["kind"] == "new" and "frost" in event["label"]
 
 
+def test_events_are_followed_through_a_restart_by_the_socket_alone(tmp_path):
+    requests = traffic(1, 3, 2000, [*STEADY, INTERESTS[-1]._replace(days=(2.3, 9))])
+    log, state, path = write(tmp_path / "a.log", requests), tmp_path / "state", tmp_path / "api.sock"
+    words = ["timeout", "100", *STREAMGEN, "events", "--follow", "--json", "--socket", path]
+    with daemon(log, state, "--socket", path):
+        follower = subprocess.Popen(words, stdout=subprocess.PIPE)
+        assert json.loads(follower.stdout.readline())["kind"]
+    with follower, pytest.raises(subprocess.TimeoutExpired):
+        try:
+            follower.wait(3)
+        finally:
+            follower.terminate()
+
+
 def test_systemd_is_told_and_a_group_may_have_the_socket(tmp_path):
     group, path = grp.getgrgid(os.getgid()).gr_name, tmp_path / ("long" * 25) / "api.sock"
     path.parent.mkdir()

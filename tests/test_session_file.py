@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import socket
+import subprocess
 
 import msgspec
 import pytest
@@ -12,7 +13,7 @@ import streamgen
 from streamgen.run.session_file import RECEIPT, Position, SessionFile, file_position_at, saved_file_position
 from streamgen.state.saved import SavedState
 from tests.scenes import in_order, session, somebody
-from tests.support import command, daemon, eventually, replayed, write
+from tests.support import STREAMGEN, command, daemon, eventually, replayed, write
 
 
 def written(path, state, saved, *rows):
@@ -79,6 +80,23 @@ def test_the_rows_of_another_state_stay(unsaved, places, tmp_path):
     written(path, tmp_path / "other", Position(), 9)
     written(path, state, saved)
     assert rows_in(path) == [1, 2, *unsaved, 9]
+
+
+def test_a_restored_backup_warns_of_the_rows_that_came_after_it(places, tmp_path, caplog):
+    path, state, saved = places
+    backup = shutil.copytree(state, tmp_path / "backup")
+    written(path, state, saved, 3)
+    shutil.rmtree(state)
+    written(path, backup.rename(state), saved)
+    assert rows_in(path) == [1, 2, 3] and f"after byte {saved.length}" in caplog.text
+
+
+def test_standard_output_that_goes_to_a_file_keeps_every_session(garden_log, tmp_path):
+    words = [*STREAMGEN, "replay", garden_log, "--sessions", "/dev/stdout", "--json"]
+    with open(tmp_path / "out", "wb") as file:
+        subprocess.run(words, stdout=file, check=True)
+    *sessions, summary = map(msgspec.json.decode, (tmp_path / "out").read_bytes().splitlines())
+    assert len(sessions) == summary["sessions"]["closed"]
 
 
 def test_a_saved_position_comes_back_and_one_of_format_1_cuts_nothing_but_warns(places, caplog):

@@ -11,7 +11,7 @@ from streamgen.cli import options
 from streamgen.cli.options import json_option, logs_argument, output_option, setting_options, state_option
 from streamgen.cli.tuning import tune_for_reading
 from streamgen.queries.answers import why_no_profiles
-from streamgen.report import answers_view, files, profiles_view
+from streamgen.report import answers_view, files, profiles_view, targets
 from streamgen.settings import Settings
 from streamgen.sources.outputs import refuse_to_overwrite
 from streamgen.state.saved import SavedState
@@ -24,7 +24,7 @@ def _refuse_tables(logs: list[str], settings: Settings, command: str) -> None:
 
 
 def _check_output(output: str, types: tuple[str, ...], logs: tuple[str, ...]) -> None:
-    files.check_target(output, types)
+    targets.check_target(output, types)
     refuse_to_overwrite(logs, output, "-o")
 
 
@@ -111,7 +111,7 @@ def assign(
     form = files.SessionFormat(Path(output or "").suffix.lower(), with_client)
     with (
         options.progress_bar() as progress,
-        files.created(output) if output else nullcontext(sys.stdout.buffer) as file,
+        targets.created(output) if output else nullcontext(sys.stdout.buffer) as file,
     ):
         shown = progress if output or not sys.stdout.isatty() else None
         form.write(
@@ -153,7 +153,7 @@ def evaluate(
     """
     changes = options.given_settings(given)
     if output:
-        files.check_target(output, (".png", ".svg", ".pdf", ".html"))
+        targets.check_target(output, (".png", ".svg", ".pdf", ".html"))
     from streamgen.evaluation import comparison, presentation
 
     result = comparison.evaluate(list(logs), changes, site=site or "", sweep=sweep or bool(output))

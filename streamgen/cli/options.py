@@ -12,6 +12,7 @@ import click
 
 from streamgen.report.files import json_lines
 from streamgen.settings import Settings, described, flag, read_config
+from streamgen.state.folder import state_folder
 from streamgen.text import printable
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -28,8 +29,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def state_option(description: str, *, required: bool = False) -> Callable[[Command], Command]:
-    kind = click.Path(file_okay=False, readable=False, path_type=Path)
-    return click.option("--state", type=kind, metavar="DIR", required=required, help=description)
+    def as_folder(_context: click.Context, _option: click.Parameter, given: str | None) -> Path | None:
+        return None if given is None else state_folder(given)
+
+    kind = click.Path(file_okay=False, readable=False)
+    return click.option("--state", type=kind, metavar="DIR", required=required, callback=as_folder, help=description)
 
 
 def output_option(description: str, *, many: bool = False) -> Callable[[Command], Command]:

@@ -4,6 +4,7 @@ import copy
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ import msgspec
 from streamgen.asking import visit_of
 from streamgen.cli.asking import condition_options, query, scope_options, tell
 from streamgen.cli.options import Command, json_option, output_option, print_json, warn
-from streamgen.client import Client
+from streamgen.client import Client, DaemonAwayError
 from streamgen.queries.answers import Parameters, why_no_profiles
 from streamgen.queries.requests import Json, question_of
-from streamgen.report import answers_view, files, profiles_view, terminal
+from streamgen.report import answers_view, files, profiles_view, targets, terminal
 from streamgen.report.profiles_view import show_sites
 from streamgen.settings import Settings
 
@@ -92,11 +93,11 @@ def page(source: Client, as_json: bool, **given: Any) -> None:
 def visits(source: Client, limit: int | None, output: str | None, as_json: bool, **given: Any) -> None:
     """Print some stored sessions, as assign would."""
     if output:
-        files.check_target(output, files.SESSION_TYPES)
+        targets.check_target(output, files.SESSION_TYPES)
     answer = source.ask("visits", limit=0 if output and limit is None else limit, **given)
     if output:
         form = files.SessionFormat(Path(output).suffix.lower(), with_client=False, more=("weight",))
-        with files.created(output) as file:
+        with targets.created(output) as file:
             form.write([form.encode(answer["visits"])], file)
     tell(answer, as_json, *([] if output else [lambda _: print_json(answer["visits"])]))
 
@@ -133,7 +134,8 @@ def events(source: Client, follow: bool, as_json: bool, **scope: Any) -> None:
             return
         told = max([told, *(event["number"] for event in new)])
         time.sleep(_FOLLOW_EVERY)
-        found = source.events(**scope)
+        with suppress(DaemonAwayError):
+            found = source.events(**scope)
 
 
 @query
@@ -212,7 +214,7 @@ def report(source: Client, outputs: tuple[str, ...], listen: str | None, as_json
         return
     outputs = outputs or (() if as_json else ("report.html",))
     for output in outputs:
-        files.check_target(output, files.RESULT_TYPES)
+        targets.check_target(output, files.RESULT_TYPES)
     answer = source.ask("report", explore=any(output.lower().endswith(".html") for output in outputs), **scope)
     for output in outputs:
         files.write_result(answer, output)

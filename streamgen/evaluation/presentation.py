@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from streamgen.report import files, terminal
+from streamgen.report import targets, terminal
 
 Row = dict[str, Any]
 
@@ -72,5 +72,5 @@ def draw(result: Row, target: str) -> None:
         axes.legend(frameon=False)
     figure.suptitle(f"{plain['method']} on {result['sessions']:,} sessions and {result['urls']:,} URLs")
     kind = Path(target).suffix.lower()[1:]
-    with files.created(target) as file:
+    with targets.created(target) as file:
         figure.savefig(file, format="svg" if kind == "html" else kind)  # a browser shows SVG as it is

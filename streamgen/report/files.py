@@ -3,18 +3,16 @@
 import csv
 import io
 import json
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
 
-from streamgen.errors import StreamgenError, UsageError
 from streamgen.queries.requests import SEGMENTS, Json
+from streamgen.report.targets import created
 from streamgen.text import valid_text
 
 RESULT_TYPES = (".html", ".json", ".csv")
@@ -22,35 +20,6 @@ SESSION_TYPES = (".jsonl", ".json", ".csv", ".parquet")
 _FOR_THE_PAGE = ("urls", "explored")
 _BEYOND_PRINTABLE_ASCII = re.compile(r"[^\x00-\x7e]+")
 _LIKE_A_FORMULA = re.compile(r'"\s*[=+@-]')  # the start of a quoted cell
-
-
-def check_target(target: str, types: Sequence[str]) -> None:
-    """Before the work, so that a mistake does not waste it."""
-    if Path(target).suffix.lower() not in types:
-        raise UsageError(f"-o picks the format by extension, so {target} must end in {' or '.join(types)}.")
-    folder = os.path.dirname(target) or "."
-    if "://" not in target and (not os.access(folder, os.W_OK) or os.path.isdir(target)):
-        raise StreamgenError(f"Cannot write {target}: its folder is missing or closed to you, or it is a folder.")
-
-
-@contextmanager
-def created(target: str) -> Iterator[IO[bytes]]:
-    """A local file takes its name only once it is whole."""
-    if "://" in target:
-        import fsspec  # slow to import
-
-        with fsspec.open(target, "wb") as remote:
-            yield remote
-        return
-    partial = Path(f"{target}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(target)
-    except OSError as error:
-        raise StreamgenError(f"Cannot write {target}: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> bytes:

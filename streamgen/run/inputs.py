@@ -1,5 +1,6 @@
 """What a command was given to read: logs, or tables of clicks. Only tables load pyarrow."""
 
+import io
 import os
 import re
 import shutil
@@ -79,6 +80,8 @@ class Inputs:
         self._passed_over: list[str] = []
         self._sessions = settings.sessions
         self._chosen = [name for names in chosen_columns(settings.column).values() for name in names]
+        if isinstance(given, io.IOBase):  # its lines would be taken for paths
+            raise UsageError("Give the path of the log, not an open file.")
         is_one = isinstance(given, str | os.PathLike | dict) or _is_frame(given) or not isinstance(given, Iterable)
         items = [given] if is_one else list(given)
         if all(isinstance(item, str | os.PathLike) for item in items):

@@ -19,10 +19,11 @@ from typing import Any, BinaryIO
 import msgspec
 
 from streamgen.errors import StreamgenError
-from streamgen.state.checkpoint import privately
+from streamgen.state.checkpoint import PRIVATE, privately
 
 RECEIPT = "state.receipt"
 _BLOCK = 1 << 20
+_STANDARD_OUTPUT, _NAMES_OF_STANDARD_OUTPUT = 1, ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 
 class Position(msgspec.Struct):
@@ -31,11 +32,6 @@ class Position(msgspec.Struct):
     owner: int = 0  # the state folder's inode: a copy of the state must not cut the file back
     checksum: int = 0
     owner_path: bytes = b""
-
-    @property
-    def is_of_format_1(self) -> bool:
-        """That left no receipt, so what it wrote after its checkpoint cannot be proved to be its own."""
-        return not self.owner_path
 
     def is_of_another(self, state: Path) -> bool:
         """Whether this state is a copy of the owner. A renamed folder keeps its inode, and a restored one its path."""
@@ -100,9 +96,10 @@ class SessionFile:
         self._checksum = saved.checksum
         self._unwritten = bytearray()  # while the disk is full
         self._receipt_has_rows = False
+        self._is_output = path in _NAMES_OF_STANDARD_OUTPUT
         try:
             self._descriptor = self._open()
-            if saved.inode and saved.owner == self._owner:
+            if state and saved.inode and saved.owner and not saved.is_of_another(state):
                 self._cut_back(saved)
         except BlockingIOError:
             raise StreamgenError(
@@ -112,7 +109,9 @@ class SessionFile:
             raise unwritable(path, error) from None
 
     def _open(self) -> int:
-        descriptor = privately(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        if self._is_output:  # opened again, a file would get a second position, and be written over
+            return os.dup(_STANDARD_OUTPUT)
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, PRIVATE)
         try:
             if os.path.isfile(self._path):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -121,26 +120,28 @@ class SessionFile:
             raise
         return descriptor
 
+    @property
+    def _is_a_stream(self) -> bool:
+        """Which cannot be cut back: a pipe, a terminal, or what other output goes to as well."""
+        return self._is_output or not stat.S_ISREG(os.fstat(self._descriptor).st_mode)
+
     def _last_receipt(self) -> _Receipt | None:
         with suppress(FileNotFoundError, msgspec.DecodeError):
             return msgspec.msgpack.decode(self._receipt.read_bytes(), type=_Receipt) if self._receipt else None
         return None
 
     def _cut_back(self, saved: Position) -> None:
-        receipt = self._last_receipt()
-        if not saved.is_of_format_1 and not (receipt and receipt.is_beyond(saved)):
-            return
         path = Path(self._path).resolve()
         for candidate in path.parent.glob(glob.escape(path.stem) + "*"):  # it may have been renamed since
             if candidate.is_file() and (found := candidate.stat()).st_ino == saved.inode:
                 if found.st_size > saved.length:
-                    _cut_if_proven(candidate, saved, receipt)
+                    _cut_if_proven(candidate, saved, self._last_receipt())
                 return
 
     def _leave_receipt(self, rows: bytes) -> None:
-        found = os.fstat(self._descriptor)
-        if not self._receipt or not stat.S_ISREG(found.st_mode):
+        if not self._receipt or self._is_a_stream:
             return
+        found = os.fstat(self._descriptor)
         new = self._receipt.with_suffix(".receipt.new")
         with open(new, "wb", opener=privately) as file:
             file.write(msgspec.msgpack.encode(_Receipt(found.st_ino, found.st_size, self._checksum, rows)))
@@ -168,7 +169,7 @@ class SessionFile:
     def sync(self) -> Position:
         """For a checkpoint. A file that has been rotated away is left here, where no session can repeat."""
         self.flush()
-        if not stat.S_ISREG(os.fstat(self._descriptor).st_mode):  # a pipe or a terminal
+        if self._is_a_stream:
             return Position()
         os.fsync(self._descriptor)
         if self._receipt_has_rows:
@@ -182,7 +183,7 @@ class SessionFile:
 
 def _cut_if_proven(path: Path, saved: Position, receipt: _Receipt | None) -> None:
     with path.open("rb") as file:
-        proven = receipt and receipt.proves(file, saved)
+        proven = receipt and receipt.is_beyond(saved) and receipt.proves(file, saved)
     if proven:
         os.truncate(path, saved.length)
     else:

@@ -1,6 +1,7 @@
 """For a replay that is run again and again on a live log's path: what was rotated away between two runs."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import closing, suppress
 
@@ -8,6 +9,8 @@ from streamgen.sources import rotation
 from streamgen.sources.identity import Mark, Marks, head_of
 from streamgen.sources.parts import Part
 from streamgen.sources.reading import COMPRESSED_NAME, Reader
+
+_A_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")  # it stands for another file in each run
 
 
 class Revisit:
@@ -22,7 +25,7 @@ class Revisit:
         self._live = {
             path: file
             for path, file in named.items()
-            if not file.startswith(folders) and not COMPRESSED_NAME.search(file)
+            if not (file.startswith(folders) or COMPRESSED_NAME.search(file) or _A_DESCRIPTOR.fullmatch(path))
         }
         self._followed = [mark for mark in marks.all() if mark.following in self._live]
         siblings = dict(rotation.rotated_siblings(self._live, marks))

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO
 
 from streamgen.errors import StreamgenError
@@ -64,4 +65,5 @@ class Spool:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # what a full disk has left unwritten is told of already
+                self._file.close()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamgen.state.checkpoint import STORE, sync_folder, write_whole
+from streamgen.state.checkpoint import STORE, make_private_folder, sync_folder, write_whole
 from streamgen.store.blocks import Block, Contents, LostBlockError
 from streamgen.text import MINUTE, iso
 
@@ -57,7 +57,7 @@ class BlockFiles:
         """Writes those that have no sound file yet. Returns the ones for the checkpoint to carry."""
         carried, room, has_written = {}, _MOST_CARRIED, False
         for block in (block for block in reversed(blocks) if not isinstance(block.read, _OnDisk)):
-            self._folder.mkdir(0o700, exist_ok=True)
+            make_private_folder(self._folder)
             path, data = self._folder / file_name(block.contents), block.read()
             if not path.exists() or path.read_bytes() != data:  # a backup may have cut it short
                 write_whole(self._folder / "state.new", [data]).replace(path)

@@ -25,6 +25,7 @@ from streamgen.errors import StreamgenError
 FORMAT = 2
 CURRENT, PREVIOUS, DAMAGED = "state.msgpack", "state.previous.msgpack", "state.damaged.msgpack"
 STORE = "store"
+PRIVATE = 0o600  # a file's mode
 
 
 class _Version(msgspec.Struct):
@@ -154,8 +155,25 @@ def set_aside_damaged(folder: Path) -> None:
 
 
 def privately(path: str, flags: int) -> int:
-    """An opener for files that only this user may read."""
-    return os.open(path, flags, 0o600)
+    """An opener for a state's files, which only its owner may read."""
+    descriptor = os.open(path, flags | os.O_NOFOLLOW, PRIVATE)
+    _give_to_owner_of(os.path.dirname(path) or ".", descriptor)
+    return descriptor
+
+
+def make_private_folder(folder: Path) -> None:
+    """Inside a state."""
+    with suppress(FileExistsError):
+        folder.mkdir(0o700)
+        _give_to_owner_of(folder.parent, descriptor := os.open(folder, os.O_RDONLY | os.O_NOFOLLOW))
+        os.close(descriptor)
+
+
+def _give_to_owner_of(folder: Path | str, descriptor: int) -> None:
+    """Otherwise one command under sudo would lock a service out of its state."""
+    if os.geteuid() == 0:
+        with suppress(OSError):  # in a container or on a share, root may lack the right
+            os.fchown(descriptor, (owner := os.stat(folder)).st_uid, owner.st_gid)
 
 
 def write_whole(path: Path, pieces: Iterable[bytes]) -> Path:

@@ -6,12 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from streamgen.errors import StreamgenError
+from streamgen.errors import StreamgenError, UsageError
 from streamgen.state.checkpoint import STORE, privately
 
 SOCKET = "streamgen.sock"
 _MAX_ADDRESS = 100  # bytes; systems allow a few more
 _LOCK = "lock"  # it also holds the socket's path, while a daemon has moved that
+
+
+def state_folder(given: str | os.PathLike[str]) -> Path:
+    """A path that a user gave. No shell has expanded a `~` in Python, or after `--state=`."""
+    folder = Path(given)
+    if os.path.exists(folder):
+        return folder
+    if "://" in os.fspath(given):
+        raise UsageError(f"A state is kept in a local folder, so it cannot be at {os.fspath(given)}.")
+    return Path(os.path.expanduser(folder))
 
 
 class Lock:

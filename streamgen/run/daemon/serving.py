@@ -29,8 +29,8 @@ _SOCKET_CHECK = 1  # seconds
 
 def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
     """Runs until SIGTERM or SIGINT."""
-    if any(log == "-" or "://" in log for log in logs):
-        raise UsageError("tail follows local files. For standard input or a URL, use replay.")
+    if any(log == "-" or "://" in log for log in logs) or all(map(_is_a_pipe, logs)):
+        raise UsageError("tail follows local files. For standard input, a pipe or a URL, use replay.")
     refuse_to_overwrite(logs, changes.get("sessions"), "--sessions")
     share_one_heap()
     with Run(folder, changes) as run:
@@ -40,6 +40,10 @@ def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
         if run.lock and run.settings.socket:
             run.lock.advertise(path)
         asyncio.run(_serve(run, logs, path))
+
+
+def _is_a_pipe(log: str) -> bool:
+    return os.path.exists(log) and Path(log).is_fifo()
 
 
 def _id_of(group: str) -> int:
