@@ -24,7 +24,7 @@ from replay_logs.generate import DAY, traffic
 from streamgen.sources import remote, reshaping
 from streamgen.sources.reading import Reader
 from streamgen.sources.spool import zstd
-from tests.support import STEADY, STREAMGEN, parsed, replayed, totals, view, write
+from tests.support import STEADY, STREAMGEN, eventually, parsed, replayed, totals, view, write
 
 REQUESTS = traffic(3, 3, 400, STEADY)
 TEXT = rendered(REQUESTS)
@@ -225,3 +225,16 @@ def test_a_server_that_fails_midway_is_asked_again_and_is_never_taken_for_damage
     with web_server(content, failures=99) as url, pytest.raises(streamgen.StreamgenError, match=r"Cannot read.*503"):
         replayed(url, tmp_path / "state")
     assert not list((tmp_path / "state").glob("*.msgpack"))
+
+
+@pytest.mark.parametrize("is_read_to_its_end", [True, False])
+def test_a_long_archive_is_unpacked_by_a_thread_that_ends_with_its_reader(is_read_to_its_end, tmp_path):
+    text = b"".join(b"%d %s\n" % (number, b"x" * 200) for number in range(100_000))
+    (log := tmp_path / "a.gz").write_bytes(gzip.compress(text, 1)[:-8])  # without its checksum
+    before, read = set(threading.enumerate()), bytearray()
+    with closing(Reader(str(log))) as reader:
+        while len(block := reader.peek(1 << 20)) and (is_read_to_its_end or len(read) < 2 << 20):
+            read += block
+            reader.consume(len(block))
+        assert (read == text and reader.damage) if is_read_to_its_end else set(threading.enumerate()) - before
+    eventually(lambda: set(threading.enumerate()) <= before)

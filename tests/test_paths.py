@@ -51,7 +51,7 @@ def test_an_output_goes_through_a_link_and_into_a_pipe(tmp_path):
 
 @as_root
 def test_root_leaves_a_state_to_its_owner(tmp_path):
-    log = write(tmp_path / "a.log", traffic(1, 12, 100, STEADY))
+    log = write(tmp_path / "a.log", traffic(1, 4, 2500, STEADY))
     (state := tmp_path / "state").mkdir()
     os.chown(state, STRANGER, STRANGER)
     command("replay", log, "--state", state, "--sessions", tmp_path / "s.jsonl")

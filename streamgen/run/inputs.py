@@ -13,7 +13,7 @@ from streamgen.errors import StreamgenError, UsageError
 from streamgen.parsing.parser import Parser, new_secret
 from streamgen.records.hits import NO_TIME
 from streamgen.run.forked_logs import ForkedLogs, can_fork
-from streamgen.run.logs import Logs, Timed, ahead, told_once, unreadable
+from streamgen.run.logs import Logs, Timed, batches_ahead, told_once, unreadable
 from streamgen.settings import Settings
 from streamgen.sources.discovery import anchored, logs_named
 from streamgen.sources.feed import Feed
@@ -222,7 +222,7 @@ class _TablesAhead:
         return self._source.read
 
     def batches(self, progress: Progress | None = None) -> Iterator[Timed]:
-        return ahead(self._source.batches(progress))
+        return batches_ahead(self._source.batches(progress))
 
     def warnings(self) -> list[str]:
         return told_once([*self._source.warnings(), *self._warnings])

@@ -1,8 +1,6 @@
 """Finished logs as one stream of batches, read and parsed on a thread of their own."""
 
 import os
-import queue
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -10,6 +8,7 @@ from itertools import chain
 from streamgen.errors import StreamgenError
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
+from streamgen.sources.ahead import ahead
 from streamgen.sources.discovery import logs_named
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import MAX_MARKS, Known, Mark, Marks
@@ -31,36 +30,8 @@ _MOST_WARNINGS = 20
 _AHEAD, _HITS_A_PLACE = 20, 8192
 
 
-def ahead(batches: Iterable[Timed]) -> Iterator[Timed]:
-    """The same batches, made on another thread while the caller is busy with earlier ones."""
-    handed: queue.SimpleQueue[Timed | BaseException | None] = queue.SimpleQueue()
-    room, abandoned = threading.Semaphore(_AHEAD), threading.Event()
-
-    def size(item: Timed) -> int:
-        return min(1 + len(item[0].hits) // _HITS_A_PLACE, _AHEAD)
-
-    def make() -> None:
-        try:
-            for item in batches:
-                for _ in range(size(item)):
-                    room.acquire()
-                if abandoned.is_set():
-                    return
-                handed.put(item)
-            handed.put(None)
-        except BaseException as error:
-            handed.put(error)
-
-    threading.Thread(target=make, daemon=True).start()
-    try:
-        while item := handed.get():
-            if isinstance(item, BaseException):
-                raise item
-            room.release(size(item))
-            yield item
-    finally:
-        abandoned.set()
-        room.release(_AHEAD)
+def batches_ahead(batches: Iterable[Timed]) -> Iterator[Timed]:
+    return ahead(batches, _AHEAD, lambda timed: 1 + len(timed[0].hits) // _HITS_A_PLACE)
 
 
 def is_growing(name: str) -> bool:
@@ -135,7 +106,7 @@ class Logs:
         self.left_at = NO_TIME
 
     def batches(self, progress: Progress | None = None) -> Iterator[Timed]:
-        return ahead(self.batches_on_this_thread(progress))
+        return batches_ahead(self.batches_on_this_thread(progress))
 
     def batches_on_this_thread(self, progress: Progress | None = None) -> Iterator[Timed]:
         first_unread = ""

@@ -123,7 +123,7 @@ def _probes(reader: Reader) -> Iterator[bytes]:
     reader.consume(len(opening))
     probes, size, ending = [opening], len(opening), b""
     for block, is_next in _later_blocks(reader):
-        text = ending + block if is_next else block[block.find(b"\n") + 1 :]
+        text = ending + block if is_next else bytes(block).split(b"\n", 1)[-1]
         start = 0
         while (stop := text.find(b"\n", start) + 1) and stop < len(text) - _PROBE:
             probes.append(text[start:stop])
@@ -136,11 +136,11 @@ def _probes(reader: Reader) -> Iterator[bytes]:
     yield b"".join([*probes, ending[: ending.rfind(b"\n") + 1]])
 
 
-def _later_blocks(reader: Reader) -> Iterator[tuple[bytes, bool]]:
+def _later_blocks(reader: Reader) -> Iterator[tuple[bytes | memoryview, bool]]:
     """All of a packed text. Of a plain one, blocks that lie closer together near its ends."""
     if reader.compressed:
-        while len(block := reader.peek(CHUNK // 16, last_line=True)):
-            yield bytes(block), True
+        while len(block := reader.peek(CHUNK // 4, last_line=True)):
+            yield block, True
             reader.consume(len(block))
         return
     size, offset, previous = reader.raw.seek(0, io.SEEK_END), reader.offset, reader.offset

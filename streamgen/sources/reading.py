@@ -14,6 +14,7 @@ from streamgen.sources.unpacking import OPENING, Blocks, Unpacked, blocks_of, is
 COMPRESSED_NAME = re.compile(r"\.(?:gz|bz2|xz|zst|zip)$")
 SEAM = 256  # bytes before an offset by which it is known again
 _PAST_A_LINE = 4096  # bytes that nearly always hold the end of a line
+_WORTH_A_THREAD = 1 << 20  # bytes at a time. Logs that are merged are read in less, so few have a thread at once
 _NULS = re.compile(b"\0{2,}")
 
 
@@ -54,6 +55,8 @@ class Reader:
         self.damage = ""  # why an archive ended early
 
     def close(self) -> None:
+        if self.unpacked:
+            self.unpacked.close()
         self.raw.close()
 
     @property
@@ -130,6 +133,8 @@ class Reader:
             self._end, self.at_end = self._end + count, not count
         if self.at_end and self.unpacked:
             self.damage = self.unpacked.damage
+        elif self.unpacked and size >= _WORTH_A_THREAD and self.raw.seekable():  # a pipe might hold the thread up
+            self.unpacked.unpack_ahead()
         if checked:
             # After the read, so that a truncation during it is seen too.
             if os.pread(self.raw.fileno(), len(self._last_read), position - len(self._last_read)) != self._last_read:

@@ -8,16 +8,18 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import IO, Any, cast
 
 from streamgen.errors import StreamgenError
 from streamgen.parsing.fields import MAX_LINE
 from streamgen.sources import reshaping
+from streamgen.sources.ahead import ahead
 from streamgen.sources.spool import zstd
 
 OPENING = 1 << 13  # bytes by which a file's kind is known
-_BLOCK = 1 << 18
+_BLOCK = 1 << 19
+_BLOCKS_AHEAD = 16
 _CAREFUL_BLOCK = 1 << 10  # near a damaged end, where a failing read loses what it had decoded
 _DEEPEST = 4  # layers, as in a zip of a .tar.gz of .gz files
 _GZIP, _BZIP2, _XZ, _ZSTD, _ZIP = b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
@@ -152,7 +154,18 @@ class Unpacked(Blocks):
         self.members: list[tuple[int, str]] = []
         self.is_archive = False
         self._given = 0
+        self._ahead: Generator[bytes, None, None] | None = None
         super().__init__(self._counted(self._text(file, opening, 0)))
+
+    def unpack_ahead(self) -> None:
+        """From now on a thread does the unpacking, until this is closed."""
+        if not self._ahead:
+            self._blocks = self._ahead = ahead(self._blocks, _BLOCKS_AHEAD)
+
+    def close(self) -> None:
+        if self._ahead:
+            self._ahead.close()
+        super().close()
 
     def _counted(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         for block in blocks:
