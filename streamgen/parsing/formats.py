@@ -87,6 +87,7 @@ class Format:
 
 Form = tuple[Format | None, Format]  # an envelope or none, and the format inside
 
+SYSLOG = "syslog"
 _SYSLOG_HEAD = re.compile(rb"(?:<\d+>)?(?:\w{3} +\d+ [\d:]{8}|\d{4}-\d\d-\d\dT\S+) (?:\S+ )?[\w./-]+(?:\[[\w.]+\])?: ")
 MESSAGE_KEYS = ["message", "Message", "@message", "msg", "textPayload", "line", "_raw", "body", "event.original"]
 
@@ -110,9 +111,9 @@ PREFIXES = (
 # An envelope's sign tells a line that has one from a line of an unknown format that merely fits its template.
 ENVELOPES = (
     Format("CRI", "{_} {_} F {body}", sign=re.compile(rb"\S+ std(?:out|err) F ")),
-    Format("syslog", "<{_}>1 {_} {_} {_} {_} {_} - {body}"),
-    Format("syslog", "<{_}>1 {_} {_} {_} {_} {_} [{_*}] {body}"),
-    Format("syslog", "{_*}: {body}", sign=_SYSLOG_HEAD),
+    Format(SYSLOG, "<{_}>1 {_} {_} {_} {_} {_} - {body}"),
+    Format(SYSLOG, "<{_}>1 {_} {_} {_} {_} {_} [{_*}] {body}"),
+    Format(SYSLOG, "{_*}: {body}", sign=_SYSLOG_HEAD),
     Format("Docker Compose", "{_} | {body}", sign=re.compile(_SERVICE)),
     Format("Docker json-file", keys={"body": ["log"]}, quirks=fields.JSON_ESCAPES),
     Format("journald JSON", keys={"body": ["MESSAGE"]}, quirks=fields.JSON_ESCAPES),

@@ -10,13 +10,14 @@ from streamgen.arrays import Array
 from streamgen.parsing import fields
 from streamgen.parsing.addresses import PRIVATE_NETWORKS, network_table
 from streamgen.parsing.dialect import Dialect
-from streamgen.parsing.formats import JSON_MAKERS, Form, Format
+from streamgen.parsing.formats import JSON_MAKERS, SYSLOG, Form, Format
 from streamgen.parsing.json_scanner import unescape_lines
 from streamgen.parsing.layouts import text_layout
 from streamgen.parsing.lines import Lines
 from streamgen.parsing.log_format import unquoted, w3c_template
 from streamgen.parsing.query_keys import naming_table
-from streamgen.parsing.values import read_values
+from streamgen.parsing.syslog import lend_zones
+from streamgen.parsing.values import QUIRKS, ZONELESS, read_values
 from streamgen.settings import Settings
 
 Directives = list[tuple[int, str]]  # each with the row from which it holds
@@ -44,7 +45,10 @@ class FormReader:
         envelope, inner = form
         bounds, rows = opened(lines, rows, envelope)
         if not inner.describes_itself:
-            return self._values(lines, located_in(inner, lines, bounds, rows), inner.quirks, dialect), rows[:0]
+            rows = self._values(lines, located_in(inner, lines, bounds, rows), inner.quirks, dialect)
+            if envelope and envelope.name == SYSLOG:
+                _lend_zones(lines, rows)
+            return rows, rows[:0]
         is_header = (lines.text[bounds[rows, 0]] == fields.HASH) & (bounds[rows, 1] > bounds[rows, 0])
         changes = [(0, dialect.w3c_fields)]
         for row in rows[is_header].tolist():
@@ -65,6 +69,11 @@ class FormReader:
         quirks |= 0 if dialect.hops.is_behind_cloudflare else fields.NOT_BEHIND_CLOUDFLARE
         tables = _network_table((*self._trusted, *sorted(dialect.hops.proxies))), self._query_keys, self._cookie
         return rows[: read_values(lines.text, lines.spans, rows, quirks, self._secret, *tables, lines.values)]
+
+
+def _lend_zones(lines: Lines, rows: Array) -> None:
+    if len(zoneless := rows[lines.values[QUIRKS, rows] & ZONELESS != 0]):
+        lend_zones(lines.text, lines.bounds, zoneless, lines.values)
 
 
 def located_in(format_: Format, lines: Lines, bounds: Array, rows: Array) -> Array:

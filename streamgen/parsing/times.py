@@ -137,7 +137,7 @@ def _compact_time(text: Array, start: int, end: int) -> tuple[int, bool]:
     days = _days(number_at(text, start, 4), number_at(text, start + 4, 2), number_at(text, start + 6, 2))
     hour, minute = number_at(text, start + 8, 2), number_at(text, start + 10, 2)
     second = number_at(text, start + 12, 2)
-    offset, is_zoned = _zone(text, start + _COMPACT_DIGITS, end)
+    offset, is_zoned = read_zone(text, start + _COMPACT_DIGITS, end)
     if days == NO_TIME or offset == NO_TIME or hour >= 24 or minute >= 60 or second > 60:
         return NO_TIME, True
     return days * 86_400 + hour * 3600 + minute * 60 + second - offset, is_zoned
@@ -180,14 +180,14 @@ def read_time(text: Array, start: int, end: int, date_start: int, date_end: int,
     half = word_at(text, position) & 0xFFFF | 0x2020 if end - position >= 2 else 0
     if half in (_AM, _PM):
         hour, position = hour % 12 + 12 * (half == _PM), position + 3
-    offset, is_zoned = _zone(text, position, end)
+    offset, is_zoned = read_zone(text, position, end)
     if offset == NO_TIME:
         return NO_TIME, True
     return days * 86_400 + hour * 3600 + minute * 60 + second - offset, is_zoned
 
 
 @inlined
-def _zone(text: Array, position: int, end: int) -> tuple[int, bool]:
+def read_zone(text: Array, position: int, end: int) -> tuple[int, bool]:
     """Seconds east of Greenwich or NO_TIME, and whether a zone is named at all."""
     if position >= end:
         return 0, False
