@@ -255,12 +255,17 @@ def test_a_log_that_cannot_be_read_is_told_what_its_requests_lack(line, lack, tm
 
 @pytest.mark.parametrize(
     ("agent", "referrer", "blank", "direct"),
-    [("-", "-", "user agent", None), (AGENT, "-", "referrer", 1), (AGENT, f"{SITE}/a", None, 1)],
+    [
+        ("-", "-", "user agent", None),
+        ("-", f"{SITE}/a", "user agent", 1),
+        (AGENT, "-", "referrer", 1),
+        (AGENT, f"{SITE}/a", None, 1),
+    ],
 )
 def test_headers_that_the_server_leaves_blank_are_pointed_out(agent, referrer, blank, direct, tmp_path):
     entries = [view(100 * n, "/a", f"192.0.2.{n}", agent=agent) for n in range(12)]
     clicks = [entry._replace(time=entry.time + 30, url="/b", referrer=referrer) for entry in entries]
-    result = replayed(write(tmp_path / "a.log", sorted(entries + clicks)))
+    result = replayed(write(tmp_path / "a.log", sorted([*entries, *clicks, view(5, "/a", "192.0.2.99", agent=agent)])))
     assert result["segments"]["channel"].get("direct") == direct
     assert f"Every {blank} in the log is blank" in result["span"]["caution"] if blank else not result["span"]["caution"]
 

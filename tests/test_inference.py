@@ -64,6 +64,28 @@ def test_what_docker_and_kubectl_put_before_a_line_is_left_out(start, stamp, sha
     assert roles(text_of(start + stamp + shape)) == roles(text_of(shape))
 
 
+@pytest.mark.parametrize(
+    "stamp",
+    ["@4000<id><id>", "<id><id>0a1b2c3d", "<s>.123456", "[77]", "2025-03-10_09:00:00.12345", "2025-03-10T09:00:00:", "2025-03-10 09:00:00", "Mar  9 09:00:00"],
+)  # fmt: skip
+def test_a_stamp_or_a_requests_id_before_a_line_is_no_host(stamp):
+    assert requests(text_of(f"{stamp} {COMBINED}")) == wanted(COMBINED)
+    assert roles(text_of(f"{stamp} {COMBINED}")) == roles(text_of(COMBINED))
+
+
+def test_lines_that_jq_has_left_in_quotes():
+    assert requests("\n".join(map(json.dumps, logged(COMBINED)))) == wanted(COMBINED)
+
+
+@pytest.mark.parametrize("null", ["\\N", "NULL", "null", "NA", "None"])
+def test_an_exports_null_is_blank(null):
+    shape = "<ip>\t<iso>\t<method>\t<url>\t<status>\t<ref>\t<agent>"
+    some = [*REQUESTS, REQUESTS[0]._replace(agent="-")]
+    with_nulls = text_of(shape, some).replace("\t-", f"\t{null}")
+    assert [row["agent"] for row in parsed(with_nulls)] == [*(request.agent for request in REQUESTS), None]
+    assert requests(with_nulls)[:-1] == wanted(shape)
+
+
 def test_two_lines_do_not_turn_a_known_url_into_the_referrer():
     def line(referrer, path):
         return f'192.0.2.1 [10/Mar/2025:09:00:00 +0000] 200 "{referrer}" "https://a.example{path}" "{AGENT}"\n'

@@ -14,7 +14,7 @@ import tarfile
 import threading
 import zipfile
 import zlib
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -24,6 +24,7 @@ from replay_logs.generate import DAY, traffic
 from streamgen.sources import remote, reshaping
 from streamgen.sources.reading import Reader
 from streamgen.sources.spool import zstd
+from streamgen.text import iso
 from tests.support import STEADY, STREAMGEN, eventually, parsed, replayed, totals, view, write
 
 REQUESTS = traffic(3, 3, 400, STEADY)
@@ -61,6 +62,16 @@ def pages_of_events(lines, **options):
     return "\n".join(json.dumps({"events": page, "nextToken": "f/1"}, **options) for page in pages).encode()
 
 
+def drawn(frame):
+    """As psql prints a table; or mysql, with a frame."""
+    rows = [("ip", "time", "method", "url", "status", "referer", "agent")]
+    rows += [(r.client, iso(r.time), r.method, r.url, r.status, r.referrer.strip("-"), r.agent) for r in REQUESTS]
+    header, *lines = (f"{frame} {' | '.join(f'{cell:16}' for cell in row)} {frame}" for row in rows)
+    rule = "+".join(["-" * 18] * 7)
+    text = [f"+{rule}+", header, f"+{rule}+", *lines, f"+{rule}+"] if frame else [header, rule, *lines, "(9 rows)"]
+    return "\n".join(text).encode()
+
+
 MEMBERS = {"logs/a.log": SERVERS[0][:-1], "logs/b.log.gz": gzip.compress(SERVERS[1]), "__MACOSX/._a.log": b"\0\5\26"}
 FORMS = {
     "two servers": b"".join(SERVERS),
@@ -77,6 +88,7 @@ FORMS = {
     "csv of messages, newest first": exported(TEXT.decode().splitlines()[::-1]),
     "pages of events": pages_of_events(TEXT.decode().splitlines()),
     "pages of events, indented": pages_of_events(TEXT.decode().splitlines(), indent=4),
+    "parallel zstd": b"P*M\x18\4\0\0\0" + bytes(4) + zstd.compress(TEXT),
     "returns": TEXT.replace(b"\n", b"\r"),
 }
 
@@ -106,6 +118,20 @@ def test_it_reads_as_the_clean_log_and_only_once(form, compressed, clean, tmp_pa
 def test_from_standard_input(form, clean):
     done = subprocess.run([*STREAMGEN, "replay", "-", "--json"], input=FORMS[form], capture_output=True, check=True)
     assert compared(json.loads(done.stdout)) == clean
+
+
+@pytest.mark.parametrize("frame", ["", "|"])
+def test_a_table_as_a_database_prints_it(frame, clean, tmp_path):
+    (log := tmp_path / "a.txt").write_bytes(drawn(frame))
+    result = replayed(log)
+    assert (result["sessions"], result["span"]) == (clean["sessions"], clean["span"]) and not result["warnings"]
+
+
+@pytest.mark.parametrize(("mark", "packer"), [(b"\x04\x22\x4d\x18", "lz4"), (b"7z\xbc\xaf\x27\x1c", "7z")])
+def test_another_packer_is_named(mark, packer, tmp_path):
+    (log := tmp_path / "a").write_bytes(mark + TEXT)  # lz4 leaves some lines as they are
+    with pytest.raises(streamgen.StreamgenError, match=f"cannot be read: it is packed with {packer}. Unpack"):
+        replayed(log)
 
 
 def test_a_w3c_header_holds_for_a_joined_or_reversed_file(clean, tmp_path):
@@ -238,3 +264,12 @@ def test_a_long_archive_is_unpacked_by_a_thread_that_ends_with_its_reader(is_rea
             reader.consume(len(block))
         assert (read == text and reader.damage) if is_read_to_its_end else set(threading.enumerate()) - before
     eventually(lambda: set(threading.enumerate()) <= before)
+
+
+def test_many_archives_that_are_read_at_once_share_two_threads(tmp_path):
+    (log := tmp_path / "a.gz").write_bytes(gzip.compress(b"a line\n" * 3_000_000, 1))
+    before = set(threading.enumerate())
+    with ExitStack() as stack:
+        for reader in [stack.enter_context(closing(Reader(str(log)))) for _ in range(6)] * 4:
+            reader.consume(len(reader.peek(1 << 20)))
+        assert 0 < len(set(threading.enumerate()) - before) <= 2

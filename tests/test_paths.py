@@ -41,7 +41,8 @@ def test_an_output_keeps_its_owner(tmp_path):
 
 def test_an_output_goes_through_a_link_and_into_a_pipe(tmp_path):
     (link := tmp_path / "link.csv").symlink_to(real := tmp_path / "real.csv")
-    put(link)
+    put(link, b"old")
+    put(f"file://{link}")
     assert link.is_symlink() and real.read_bytes() == b"new"
     os.mkfifo(pipe := tmp_path / "pipe.csv")
     with subprocess.Popen(["timeout", "20", "cat", pipe], stdout=subprocess.PIPE) as reader:
@@ -54,7 +55,7 @@ def test_root_leaves_a_state_to_its_owner(tmp_path):
     log = write(tmp_path / "a.log", traffic(1, 4, 2500, STEADY))
     (state := tmp_path / "state").mkdir()
     os.chown(state, STRANGER, STRANGER)
-    command("replay", log, "--state", state, "--sessions", tmp_path / "s.jsonl")
+    command("replay", log, "--state", state, "--sessions", state / "s.jsonl")
     command("name", "p1", "Growers", "--state", state)
     assert any((state / "store").iterdir()) and {path.stat().st_uid for path in state.rglob("*")} == {STRANGER}
 

@@ -44,6 +44,8 @@ NO_STATUS = 128  # every request counts as answered
 NOT_BEHIND_CLOUDFLARE = 1 << 16  # so its header is a visitor's own work
 BARE_PATH = 1 << 17  # a path lacks its first slash
 
+NULLS = ("\\N", "NULL", "null", "NA", "None")  # for a missing value, in what databases, R and Python export
+
 MAX_LINE = 1 << 20
 TEXT_PARTS = 3  # of a chunk's buffer: the chunk, lines taken out of a JSON envelope, and decoded JSON values
 

@@ -98,7 +98,14 @@ _LINE_NUMBER = rb"(?![23]\d{3}:[\da-f]{0,4}:)\d+:"
 _SERVICE = rb"[A-Za-z][\w.-]*[-_.]\d+ +\| "  # as Docker Compose names a container
 _POD = rb"\[pod/\S+\] "
 # The time that `docker logs -t` and `kubectl logs --timestamps` add, where a line follows that has its own.
-_ADDED_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d) (?:\S+:\d+ )?\S+ - \S+ \["
+_THEN_COMBINED = rb" (?:\S+:\d+ )?\S+ - \S+ \["
+_ADDED_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)" + _THEN_COMBINED
+# What supervisors and `ts` add, by its number of words: a time, perhaps in hexadecimal. Or a request's id.
+_STAMPS = {
+    1: rb"(?:@?[\da-f-]{24,}|\d{10,}(?:\.\d+)?|\[\d+\]|\d{4}-\d\d-\d\d[T_][\d:.]+)",
+    2: rb"\d{4}-\d\d-\d\d \d\d:[\d:.,]+",
+    3: rb"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d",
+}
 PREFIXES = (
     Format("grep's output", "{_}:{_}:{body}", sign=re.compile(_FILE_NAME + _LINE_NUMBER)),
     Format("grep's output", "{_}:{body}", sign=re.compile(_FILE_NAME + rb"(?!\d+[\s,;|])\S|\d+:(?:\d+\.){3}\d+ ")),
@@ -106,6 +113,11 @@ PREFIXES = (
     Format("Docker Compose", "{_} | {_} {body}", sign=re.compile(_SERVICE + _ADDED_TIME)),
     Format("kubectl's output", "[{_}] {_} {body}", sign=re.compile(_POD + _ADDED_TIME)),
     Format("kubectl's output", "[{_}] {body}", sign=re.compile(_POD)),
+    Format("JSON strings", '"{body}"', quirks=fields.JSON_ESCAPES, sign=re.compile(rb'"[^"]*\] \\"[A-Z]+ /')),
+    *(
+        Format("stamped lines", "{_} " * words + "{body}", sign=re.compile(stamp + _THEN_COMBINED))
+        for words, stamp in _STAMPS.items()
+    ),
 )
 
 # An envelope's sign tells a line that has one from a line of an unknown format that merely fits its template.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
+from streamgen.parsing.fields import NULLS
 from streamgen.text import quoted_line
 
 METHOD = "GET|POST|HEAD|PUT|DELETE|OPTIONS|PATCH|CONNECT|TRACE|PROPFIND|PURGE"
@@ -56,7 +57,7 @@ _SIGNS_OF_A_HEADER = ("time|date|stamp|ts|when", "url|uri|path|page|req", "ip|ad
 
 
 def is_blank(value: str) -> bool:
-    return value in ("", "-", "null")
+    return value in ("", "-", *NULLS)
 
 
 @cache

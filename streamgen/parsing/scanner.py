@@ -10,6 +10,7 @@ from streamgen.parsing.fields import (
     COMMA,
     DASH,
     FIELDS,
+    NULLS,
     OPEN_BRACKET,
     QUOTE,
     SEMICOLON,
@@ -35,13 +36,17 @@ KEYED = 7  # it is the value after the literal, which is a key, wherever that st
 BLOCK = 64  # lines
 DONE, MISFIT = -1, -2  # in place of a position in a line
 USUAL_LINE = 256  # bytes
+_BLANKS = tuple(int.from_bytes(word.encode(), "little") for word in ("-", *NULLS))
+_LONGEST_BLANK = max(map(len, NULLS))
 _FETCHED = 8  # lines of the next block, during each step
 _FETCHED_TEXT, _FETCHED_SPANS = _FETCHED * USUAL_LINE, _FETCHED * SPANS_BYTES
 
 
 @inlined
 def is_blank(text: Array, start: int, end: int) -> bool:
-    return end <= start or (end - start == 1 and text[unsigned(start)] == DASH)
+    if end - start > _LONGEST_BLANK or end <= start:
+        return end <= start
+    return word_at(text, start) & ~(-1 << 8 * (end - start)) in _BLANKS
 
 
 @inlined

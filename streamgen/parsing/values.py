@@ -215,6 +215,7 @@ def _read_referrer(text: Array, spans: Array, row: int, query_keys: Array, seed:
     """Whether there is a referrer, as flags; and a key for its page, or 0."""
     start, end = _span(spans, row, REFERRER)
     if is_blank(text, start, end):
+        _set_span(spans, row, REFERRER, start, start)
         return (flags.EMPTY_REFERRER if start >= 0 else 0), 0
     mark = find_far(text, start, end, QUESTION, QUESTION)
     if mark < end:
@@ -344,6 +345,7 @@ def _read_headers(text: Array, spans: Array, rows: Array, quirks: int, query_key
             start = end = fields.ABSENT
             _set_span(spans, row, AGENT, start, end)
         if is_blank(text, start, end):
+            _set_span(spans, row, AGENT, start, start)  # so that all blanks, which share a key, have one text
             values[AGENT_KEY, row] = 1
             traits |= flags.EMPTY_AGENT if start >= 0 else 0
         else:

@@ -52,7 +52,7 @@ def _header_caution(selected: Selected) -> str | None:
     if len(sessions) >= _FEWEST_BLANK and has_blank_agent(sessions).all():
         return f"Every user agent in the log is blank, so some robots count as people. {_KEEP_HEADERS}"
     clicked_on = sessions.having(flags.HAS_AGENT) & sessions.having(flags.EMPTY_REFERRER) & ~sessions.saw_one_page
-    if np.count_nonzero(clicked_on) >= _FEWEST_BLANK and not sessions.having(flags.HAS_REFERRER).any():
+    if np.count_nonzero(clicked_on) >= _FEWEST_BLANK and not selected.any_referrer:
         return f"Every referrer in the log is blank, so sessions from other sites count as direct. {_KEEP_HEADERS}"
     return None
 

@@ -61,13 +61,16 @@ def has_blank_agent(sessions: Sessions) -> Array:
 
 
 def segments_of(
-    sessions: Sessions, visits: Visits, names: NameLookup, translations: dict[str, str]
+    sessions: Sessions, visits: Visits, names: NameLookup, translations: dict[str, str], *, any_referrer: bool
 ) -> dict[str, Segment]:
-    """`visits` has the pages as they were asked for, with their languages."""
+    """`visits` has the pages as they were asked for, with their languages.
+
+    `any_referrer` says whether any has one, among all the sessions that these were taken from.
+    """
     facts = sessions.facts
     (hosts, host_codes), (tags, tag_codes) = _names_of(facts.source, names), _names_of(facts.tag, names)
     # A format without referrers does not show that a session had none. Nor does a server that blanks the headers.
-    sent_none = sessions.having(EMPTY_REFERRER) & ~has_blank_agent(sessions)
+    sent_none = sessions.having(EMPTY_REFERRER) & (any_referrer | ~has_blank_agent(sessions))
     is_known = sent_none | sessions.having(HAS_REFERRER) | (facts.tag != 0) | (facts.source != 0)
     coded = np.where(is_known, 1 + host_codes.astype(np.int64) * len(tags) + tag_codes, 0)
     pairs, pair_codes = numbered(coded)

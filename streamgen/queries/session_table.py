@@ -11,6 +11,7 @@ from streamgen.model.visits import Visits
 from streamgen.pages.steps import Matcher, Step
 from streamgen.profiles.classifier import Classifier
 from streamgen.queries.segments import Segment, segments_of
+from streamgen.records.flags import HAS_REFERRER
 from streamgen.records.names import NameLookup
 from streamgen.records.sessions import Sessions
 from streamgen.settings import Settings
@@ -20,6 +21,7 @@ class SessionTable:
     def __init__(self, sessions: Sessions, names: NameLookup, settings: Settings, classifier: Classifier) -> None:
         self.sessions, self.names, self.settings, self.classifier = sessions, names, settings, classifier
         self.written = classifier.spelled(Visits.of_sessions(sessions, names))  # in the visitors' own languages
+        self.any_referrer = bool(sessions.having(HAS_REFERRER).any())  # a part keeps the whole's
 
     def __len__(self) -> int:
         return len(self.sessions)
@@ -38,7 +40,8 @@ class SessionTable:
 
     @cached_property
     def segments(self) -> dict[str, Segment]:
-        return segments_of(self.sessions, self.written, self.names, self.classifier.translations)
+        translations = self.classifier.translations
+        return segments_of(self.sessions, self.written, self.names, translations, any_referrer=self.any_referrer)
 
     def matcher(self, pattern: str) -> Matcher:
         return self.classifier.matcher([pattern], self.settings)

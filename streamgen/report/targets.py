@@ -10,6 +10,7 @@ from typing import IO
 
 from streamgen.errors import StreamgenError, UsageError
 
+_LOCAL = "file://"
 _FOR_ANYONE, _PRIVATE = 0o666, 0o600
 
 
@@ -17,6 +18,7 @@ def check_target(target: str, types: Sequence[str]) -> None:
     """Before the work, so that a mistake does not waste it."""
     if Path(target).suffix.lower() not in types:
         raise UsageError(f"-o picks the format by extension, so {target} must end in {' or '.join(types)}.")
+    target = target.removeprefix(_LOCAL)
     folder = os.path.dirname(os.path.realpath(target))
     can_write = _is_a_device(target) or (os.access(folder, os.W_OK) and not os.path.isdir(target))
     if "://" not in target and not can_write:
@@ -31,7 +33,7 @@ def _is_a_device(target: str) -> bool:
 @contextmanager
 def created(target: str) -> Iterator[IO[bytes]]:
     try:
-        with _opened(target) as file:
+        with _opened(target.removeprefix(_LOCAL)) as file:
             yield file
     except OSError as error:
         raise StreamgenError(f"Cannot write {target}: {error.strerror or error}.") from None

@@ -20,6 +20,7 @@ from streamgen.sources.parts import Opener, Part
 from streamgen.sources.progress import Meter, Progress
 from streamgen.sources.reading import RewrittenError
 from streamgen.sources.revisiting import Revisit
+from streamgen.sources.unpacking import damage_warning
 
 Timed = tuple[Batch, int]  # with the clock that every log has then reached
 
@@ -42,7 +43,7 @@ def file_warning(name: str, damage: str, mark: Mark | None, *, too_old: bool = F
     if too_old:
         return f"{name} was passed over: a state remembers {MAX_MARKS:,} logs, and this one is older than those."
     if damage:
-        return f"{name} is truncated or damaged, so it was read only up to the damage ({damage})."
+        return damage_warning(name, damage)
     unread = mark and mark.place.offset and not mark.understood
     return f"No line of {name} could be read as an access log." if unread else ""
 
@@ -71,7 +72,7 @@ def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) 
             f"No line could be read as an access log. Here is one, with its words masked:\n  {first_unread}\n"
             "A line needs a time with a year, the visitor's address, a URL and a status, so the server must log those. "
             "If it does, give the format with --log-format, or for JSON the keys with --json-field.\n"
-            "If this is a table of clicks with a header row, name one of its columns with --column."
+            "A table of clicks needs a header row. If this one has it, name one of its columns with --column."
         )
     if warnings:
         raise StreamgenError(warnings[0])

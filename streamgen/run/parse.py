@@ -11,6 +11,7 @@ from streamgen.settings import Settings
 from streamgen.sources.chunks import ChunkReader
 from streamgen.sources.discovery import logs_named
 from streamgen.sources.reading import Reader
+from streamgen.sources.unpacking import damage_warning
 
 
 def parse(names: Iterable[str], settings: Settings) -> Iterator[list[LineRead]]:
@@ -32,4 +33,4 @@ def _rows(name: str, parser: Parser) -> Iterator[list[LineRead]]:
         for parsed in ChunkReader(reader).chunks(parser):
             yield [row for run in parsed.runs for row in parser.described(parsed, run)]
         if reader.damage:
-            logging.getLogger("streamgen").warning(f"{name} is truncated or damaged ({reader.damage}).")
+            logging.getLogger("streamgen").warning(damage_warning(name, reader.damage))

@@ -111,7 +111,9 @@ class SessionFile:
     def _open(self) -> int:
         if self._is_output:  # opened again, a file would get a second position, and be written over
             return os.dup(_STANDARD_OUTPUT)
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, PRIVATE)
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        is_new = not os.path.lexists(self._path)
+        descriptor = privately(self._path, flags | os.O_EXCL) if is_new else os.open(self._path, flags, PRIVATE)
         try:
             if os.path.isfile(self._path):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

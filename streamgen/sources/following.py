@@ -25,6 +25,7 @@ from streamgen.sources.merging import merged
 from streamgen.sources.overlaps import overlaps
 from streamgen.sources.pace import Pace
 from streamgen.sources.reading import RewrittenError
+from streamgen.sources.unpacking import damage_warning
 from streamgen.text import valid_text
 
 # Seconds of quiet before a file is let go of. A server writes to a moved file until it is told to reopen.
@@ -253,7 +254,7 @@ class Follower:
         for followed in self._files.values():
             # An archive that has only just changed is still being written.
             if followed.feed.damage and time.monotonic() - followed.changed_at > _DELETED_GRACE:
-                problems.append(f"{followed.listed.path} is damaged or cut short: {followed.feed.damage}")
+                problems.append(damage_warning(followed.listed.path, followed.feed.damage))
         return problems + self.pace.warnings()
 
     def files(self) -> list[dict[str, Any]]:

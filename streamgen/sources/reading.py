@@ -14,7 +14,7 @@ from streamgen.sources.unpacking import OPENING, Blocks, Unpacked, blocks_of, is
 COMPRESSED_NAME = re.compile(r"\.(?:gz|bz2|xz|zst|zip)$")
 SEAM = 256  # bytes before an offset by which it is known again
 _PAST_A_LINE = 4096  # bytes that nearly always hold the end of a line
-_WORTH_A_THREAD = 1 << 20  # bytes at a time. Logs that are merged are read in less, so few have a thread at once
+_WORTH_A_THREAD = 1 << 20  # bytes at a time
 _NULS = re.compile(b"\0{2,}")
 
 
@@ -68,6 +68,9 @@ class Reader:
         """About `size` bytes of whole lines. With `last_line`, the file's end also ends a line."""
         while True:
             self._fill(size)
+            # A pipe might hold the thread up for good.
+            if self.unpacked and size >= _WORTH_A_THREAD and not self.at_end and self.raw.seekable():
+                self.unpacked.unpack_ahead()
             data = self._buffer[self._start : self._end]
             if last_line and self.at_end and not self.damage:
                 return data.data
@@ -133,8 +136,6 @@ class Reader:
             self._end, self.at_end = self._end + count, not count
         if self.at_end and self.unpacked:
             self.damage = self.unpacked.damage
-        elif self.unpacked and size >= _WORTH_A_THREAD and self.raw.seekable():  # a pipe might hold the thread up
-            self.unpacked.unpack_ahead()
         if checked:
             # After the read, so that a truncation during it is seen too.
             if os.pread(self.raw.fileno(), len(self._last_read), position - len(self._last_read)) != self._last_read:

@@ -28,6 +28,8 @@ _WRAPPED = re.compile(rb'[\xef\xbb\xbf\xfe\xff]*\s*\{\s*"%b"\s*:\s*\[\s*\{' % _L
 _WRAPPER_START = re.compile(rb'\n\{"%b":\[' % _LIST_KEYS)
 _LONGEST_WRAPPER_START = 16
 _LINE_OF_AN_ENTRY = re.compile(rb'[^\]\s] *\}\r?\n\{"')  # it ends in no list, so its first key just happens to be one
+_DRAWN_TABLE = re.compile(rb"[^\n]* \| [^\n]*\n-{3,}\+-|\+-{3,}\+-")  # as psql and mysql print one
+_DRAWN_BORDER = re.compile(rb" \|(?: |$)")
 _LONE_RETURN = re.compile(rb"\r[^\r\n\0]")
 
 
@@ -62,6 +64,22 @@ def cells_of_column(lines: Iterable[bytes], column: int) -> Iterator[bytes]:
     cells = (row[column] + "\n" for row in islice(rows, 1, None) if len(row) > column)
     while block := "".join(islice(cells, _ROWS_AT_ONCE)):
         yield block.encode("latin-1")
+
+
+def is_drawn_table(opening: bytes) -> bool:
+    return bool(_DRAWN_TABLE.match(opening))
+
+
+def rows_of_drawn_table(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """With tabs between the cells, and without the rules and the count of rows."""
+    rows = (_DRAWN_BORDER.split(_without_frame(line.rstrip(b"\r\n"))) for line in lines)
+    texts = (b"\t".join(map(bytes.strip, cells)) + b"\n" for cells in rows if len(cells) > 1)
+    while block := b"".join(islice(texts, _ROWS_AT_ONCE)):
+        yield block
+
+
+def _without_frame(line: bytes) -> bytes:
+    return line[1:-1] if line.startswith(b"|") else line
 
 
 def ends_lines_with_return(opening: bytes) -> bool:

@@ -7,6 +7,7 @@ import lzma
 import shutil
 import tarfile
 import tempfile
+import threading
 import zipfile
 from collections.abc import Generator, Iterable, Iterator
 from typing import IO, Any, cast
@@ -20,14 +21,34 @@ from streamgen.sources.spool import zstd
 OPENING = 1 << 13  # bytes by which a file's kind is known
 _BLOCK = 1 << 19
 _BLOCKS_AHEAD = 16
+_SPARE_THREADS = threading.Semaphore(2)  # so that memory does not grow with the number of logs that are merged
 _CAREFUL_BLOCK = 1 << 10  # near a damaged end, where a failing read loses what it had decoded
 _DEEPEST = 4  # layers, as in a zip of a .tar.gz of .gz files
 _GZIP, _BZIP2, _XZ, _ZSTD, _ZIP = b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_PARALLEL_ZSTD = b"P*M\x18"  # pzstd begins with a frame that is to be skipped
+_OTHER_PACKERS = {
+    b"\x04\x22\x4d\x18": "lz4",
+    b"7z\xbc\xaf\x27\x1c": "7z",
+    b"\x1f\x9d": "compress",
+    b"\x89LZO\0": "lzop",
+    b"LZIP\x01": "lzip",
+    b"Rar!\x1a\x07": "rar",
+    b"]\0\0\x80\0": "lzma",
+}
+_ENCRYPTED, _DEFLATE64 = 1, 9  # a flag and a method in zip files. Windows packs large files so
+_UNPACK_IT = "Unpack it first"
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long` writes
 
 
 def _is_compressed(opening: bytes) -> bool:
-    return opening.startswith((_GZIP, _BZIP2, _XZ, _ZSTD))
+    return opening.startswith((_GZIP, _BZIP2, _XZ, _ZSTD, _PARALLEL_ZSTD, *_OTHER_PACKERS))
+
+
+def damage_warning(name: str, damage: str) -> str:
+    """Of a file whose text has ended early, for this reason."""
+    if damage.endswith(_UNPACK_IT):
+        return f"{name} cannot be read: {damage}."
+    return f"{name} is truncated or damaged, so it was read only up to the damage ({damage})."
 
 
 def _is_tar(opening: bytes) -> bool:
@@ -39,7 +60,7 @@ def is_packed(opening: bytes) -> bool:
     """False for plain lines."""
     is_archive = _is_compressed(opening) or opening.startswith(_ZIP) or _is_tar(opening)
     is_export = reshaping.is_json_document(opening) or reshaping.message_column(opening) is not None
-    return is_archive or is_export or reshaping.ends_lines_with_return(opening)
+    return is_archive or is_export or reshaping.is_drawn_table(opening) or reshaping.ends_lines_with_return(opening)
 
 
 class Blocks(io.RawIOBase):
@@ -115,7 +136,9 @@ def _gunzipped(file: IO[bytes]) -> Iterator[bytes]:
 def _decompressed(file: IO[bytes], opening: bytes) -> Iterator[bytes]:
     if opening.startswith(_GZIP):
         return _gunzipped(file)
-    if opening.startswith(_ZSTD):
+    if packer := next((name for mark, name in _OTHER_PACKERS.items() if opening.startswith(mark)), None):
+        raise ValueError(f"it is packed with {packer}. {_UNPACK_IT}")
+    if opening.startswith((_ZSTD, _PARALLEL_ZSTD)):
         return blocks_of(zstd.ZstdFile(file, options=_LONG_WINDOW))
     return blocks_of(bz2.BZ2File(file) if opening.startswith(_BZIP2) else lzma.LZMAFile(file))
 
@@ -128,6 +151,8 @@ def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:
         return
     with zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
+            if member.flag_bits & _ENCRYPTED or member.compress_type == _DEFLATE64:
+                raise ValueError(f"it has a password, or is packed with Deflate64. {_UNPACK_IT}")
             if not member.is_dir():
                 with archive.open(member) as content:
                     yield member.filename, blocks_of(content)
@@ -147,6 +172,16 @@ def _tar_members(file: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:
                 yield member.name, content(archive.fileobj, member.size)
 
 
+def _on_a_spare_thread(blocks: Iterator[bytes]) -> Generator[bytes, None, None]:
+    if not _SPARE_THREADS.acquire(blocking=False):
+        yield from blocks
+        return
+    try:
+        yield from ahead(blocks, _BLOCKS_AHEAD)
+    finally:
+        _SPARE_THREADS.release()
+
+
 class Unpacked(Blocks):
     """A packed file's lines. The files in an archive follow one another, and `members` says where each began."""
 
@@ -158,9 +193,9 @@ class Unpacked(Blocks):
         super().__init__(self._counted(self._text(file, opening, 0)))
 
     def unpack_ahead(self) -> None:
-        """From now on a thread does the unpacking, until this is closed."""
+        """From now on a thread does the unpacking, if one is to spare, until this is closed."""
         if not self._ahead:
-            self._blocks = self._ahead = ahead(self._blocks, _BLOCKS_AHEAD)
+            self._blocks = self._ahead = _on_a_spare_thread(self._blocks)
 
     def close(self) -> None:
         if self._ahead:
@@ -184,8 +219,9 @@ class Unpacked(Blocks):
         elif reshaping.is_json_document(opening):
             yield from reshaping.entries_of_document(blocks_of(file), opening)
         elif (column := reshaping.message_column(opening)) is not None:
-            lines = io.BufferedReader(file) if isinstance(file, Blocks) else file
-            yield from reshaping.cells_of_column(lines, column)
+            yield from reshaping.cells_of_column(_lines_of(file), column)
+        elif reshaping.is_drawn_table(opening):
+            yield from reshaping.rows_of_drawn_table(_lines_of(file))
         elif reshaping.ends_lines_with_return(opening):
             yield from (block.replace(b"\r", b"\n") for block in blocks_of(file))
         else:
@@ -209,6 +245,10 @@ class Unpacked(Blocks):
             damage = damage or (text.damage and f"{name}: {text.damage}")
         if damage:
             raise EOFError(damage)
+
+
+def _lines_of(file: IO[bytes]) -> Iterable[bytes]:
+    return io.BufferedReader(file) if isinstance(file, Blocks) else file
 
 
 def _whole_lines(text: Blocks) -> Iterator[bytes]:

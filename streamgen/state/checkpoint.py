@@ -155,7 +155,7 @@ def set_aside_damaged(folder: Path) -> None:
 
 
 def privately(path: str, flags: int) -> int:
-    """An opener for a state's files, which only its owner may read."""
+    """An opener for files that only their folder's owner, or this user, may read."""
     descriptor = os.open(path, flags | os.O_NOFOLLOW, PRIVATE)
     _give_to_owner_of(os.path.dirname(path) or ".", descriptor)
     return descriptor

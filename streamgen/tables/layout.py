@@ -148,13 +148,22 @@ def _with_header(lines: list[str]) -> tuple[Layout, Sample] | None:
         return None
     *_, delimiter, number = max(candidates)
     header_lines = number + 1
-    header: list[str] = []
-    for place, name in enumerate(_cells(lines[header_lines - 1], delimiter), 1):
-        header.append(name if name and name not in header else f"{name} (column {place})".strip())
     rows = (_cells(line, delimiter) for line in lines[header_lines:])
     filled = list(islice(filter(any, rows), _ROWS_LOOKED_AT))
+    names = _cells(lines[number], delimiter)
+    if _have_row_names(filled, len(names)):
+        names.insert(0, "")
+    header: list[str] = []
+    for place, name in enumerate(names, 1):
+        header.append(name if name and name not in header else f"{name} (column {place})".strip())
     sample = {name: [row[place] for row in filled if place < len(row)] for place, name in enumerate(header)}
     return Layout(DELIMITED, delimiter, tuple(header), header_lines), sample
+
+
+def _have_row_names(rows: list[list[str]], columns: int) -> bool:
+    """R puts a number before each row, and nothing for it in the header. Other rows just end with a delimiter."""
+    is_one_wider = all(len(row) == columns + 1 and row[0].isdigit() for row in rows)
+    return is_one_wider and any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)
 
 
 def _holds_clicks(sample: Sample, kind: str) -> bool:
