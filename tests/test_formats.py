@@ -186,6 +186,7 @@ def test_other_json_logs_are_mapped_by_settings_even_after_a_first_try(tmp_path)
     [
         ("2025-03-31T12:00:01.5-05:00 lb haproxy[7]:", 17),
         ("<134>2025-03-31T12:00:01+02:00 lb haproxy[7]:", 10),
+        ("2025-03-31T12:00:01+0200 lb haproxy[7]:", 10),
         ("<134>1 2025-03-31T12:00:01+02:00 lb haproxy 7 - -", 10),
         ("2025-03-31T14:00:01+02:00 lb haproxy[7]:", 12),
         ("2025-03-31T10:00:01.123456Z lb haproxy[7]:", 12),
@@ -195,6 +196,7 @@ def test_other_json_logs_are_mapped_by_settings_even_after_a_first_try(tmp_path)
 def test_a_local_time_gets_the_offset_that_syslog_has_given_it(head, hour):
     entry = rendered([view(12 * 3600)], "haproxy").decode().partition(": ")[2].strip()
     assert parsed(f"{head} {entry}")[0]["time"] == f"2025-03-31T{hour}:00:00Z"
+    assert parsed(f"{head} {entry}", timezone="America/Los_Angeles")[0]["time"] == "2025-03-31T19:00:00Z"
 
 
 def test_the_timezone_is_for_times_without_one():

@@ -66,11 +66,18 @@ def test_what_docker_and_kubectl_put_before_a_line_is_left_out(start, stamp, sha
 
 @pytest.mark.parametrize(
     "stamp",
-    ["@4000<id><id>", "<id><id>0a1b2c3d", "<s>.123456", "[77]", "2025-03-10_09:00:00.12345", "2025-03-10T09:00:00:", "2025-03-10 09:00:00", "Mar  9 09:00:00"],
+    ["@400000006b41<id>", "<s>.123456", "[77]", "2025-03-10_09:00:00.12345", "2025-03-10T09:00:00:", "2025-03-10 09:00:00", "Mar  9 09:00:00"],
 )  # fmt: skip
-def test_a_stamp_or_a_requests_id_before_a_line_is_no_host(stamp):
+def test_a_stamp_before_a_line_is_no_host(stamp):
     assert requests(text_of(f"{stamp} {COMBINED}")) == wanted(COMBINED)
     assert roles(text_of(f"{stamp} {COMBINED}")) == roles(text_of(COMBINED))
+
+
+@pytest.mark.parametrize("request_id", ["<id>0a1b", "<id>-0A1B-<id>", "Z8x@<id>AAAAQw"])
+def test_a_requests_id_before_a_line_is_no_host(request_id, tmp_path):
+    (log := tmp_path / "a.log").write_text(text_of(f"{request_id} {COMBINED}"))
+    (plain := tmp_path / "plain.log").write_text(text_of(COMBINED))
+    assert all(replayed(log)[key] == replayed(plain)[key] for key in ("site", "sessions", "pages"))
 
 
 def test_lines_that_jq_has_left_in_quotes():

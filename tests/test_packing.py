@@ -134,6 +134,21 @@ def test_another_packer_is_named(mark, packer, tmp_path):
         replayed(log)
 
 
+def test_a_banner_does_not_make_a_log_a_table(clean, tmp_path):
+    (log := tmp_path / "a.log").write_bytes(b"+-----+-----+\n| web | 1.0 |\n+-----+-----+\n" + TEXT)
+    assert replayed(log)["sessions"] == clean["sessions"]
+
+
+def test_a_member_that_cannot_be_unpacked_is_named_and_the_others_are_read(clean, tmp_path):
+    with zipfile.ZipFile(log := tmp_path / "a.zip", "w") as archive:
+        for name, content in (("a.log", SERVERS[0]), ("secret", b"x"), ("b.log", SERVERS[1])):
+            archive.writestr(name, content)
+        archive.getinfo("secret").flag_bits |= 1
+    result = replayed(log)
+    assert compared(result) == clean and len(result["warnings"]) == 1
+    assert "secret: it has a password" in result["warnings"][0]
+
+
 def test_a_w3c_header_holds_for_a_joined_or_reversed_file(clean, tmp_path):
     lines = rendered(REQUESTS, "cloudfront").splitlines(keepends=True)
     header, rows = [line for line in lines if line[:1] == b"#"], [line for line in lines if line[:1] != b"#"]

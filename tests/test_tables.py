@@ -397,8 +397,8 @@ def test_a_databases_null_is_a_blank_cell(null, tmp_path):
     assert {(own["channel"], own["campaign"]) for own in sessions} == {("direct", None), ("search", None)}
 
 
-@pytest.mark.parametrize("row", ['"{n}"\t{cells}', "{cells}\t"])
-def test_a_row_may_have_a_number_before_it_or_a_delimiter_after_it(row, tmp_path):
+@pytest.mark.parametrize("row", ['"{n}"\t{cells}', "{cells}\t", "{cells}\t{n}"])
+def test_a_row_may_have_a_number_before_it_or_a_cell_after_it(row, tmp_path):
     rows = [row.format(n=n + 1, cells=f"{100 + n}\t2025-03-05 08:{n:02}:00\t/a") for n in range(20)]
     (path := tmp_path / "t.tsv").write_text("\n".join(["user_id\ttime\turl", *rows]))
     sessions = streamgen.replay(path).sessions().to_pylist()

@@ -54,6 +54,8 @@ _PLAIN = re.compile(
 _SESSION_IN_PATH = re.compile(r";[\w.-]+=[^/]*|/\((?:[A-Z]\(\w+\))+\)")
 _EMPTY_HASH = blake2b(digest_size=8)
 _HOST = re.compile(r"(?:.*@)?((?=[^:]*[a-z])[a-z\d][\w.-]{0,200}?)\.?(?::\d+)?")
+# Some formats put one where others have the host. It is long, has no dot, and is hexadecimal or has capitals.
+_REQUEST_ID = re.compile(r"(?=.{16})(?:[\da-fA-F-]+|(?=.*[A-Z])[\w@+/=-]+)")
 
 
 def name_id(name: str) -> int:
@@ -75,7 +77,7 @@ def noted_id(name: str, names: dict[int, str]) -> int:
 def host_name(text: str) -> str:
     """Without its port and case. An address or junk in place of a name gives nothing."""
     match = _HOST.fullmatch(text[:300].lower())
-    return match[1] if match else ""
+    return match[1] if match and not _REQUEST_ID.fullmatch(text) else ""
 
 
 def with_home(page: str, home: str) -> str:

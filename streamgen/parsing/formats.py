@@ -100,9 +100,9 @@ _POD = rb"\[pod/\S+\] "
 # The time that `docker logs -t` and `kubectl logs --timestamps` add, where a line follows that has its own.
 _THEN_COMBINED = rb" (?:\S+:\d+ )?\S+ - \S+ \["
 _ADDED_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)" + _THEN_COMBINED
-# What supervisors and `ts` add, by its number of words: a time, perhaps in hexadecimal. Or a request's id.
+# What supervisors and `ts` add, by its number of words: a time, perhaps in hexadecimal, or a process's number.
 _STAMPS = {
-    1: rb"(?:@?[\da-f-]{24,}|\d{10,}(?:\.\d+)?|\[\d+\]|\d{4}-\d\d-\d\d[T_][\d:.]+)",
+    1: rb"(?:@[\da-f]{24}|\d{10}\.\d+|\[\d+\]|\d{4}-\d\d-\d\d[T_][\d:.]+)",
     2: rb"\d{4}-\d\d-\d\d \d\d:[\d:.,]+",
     3: rb"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d",
 }

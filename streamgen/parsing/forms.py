@@ -29,6 +29,7 @@ class FormReader:
     def __init__(self, settings: Settings, secret: int) -> None:
         self._visitor_field = settings.visitor_field
         self._secret = secret
+        self._has_zone = settings.timezone != "UTC"  # which outranks a syslog server's, as that may be far away
         self._trusted = (*PRIVATE_NETWORKS, *settings.trusted_proxy)
         self._networks = [ipaddress.ip_network(network, strict=False) for network in self._trusted]
         self._query_keys = naming_table(settings)
@@ -46,7 +47,7 @@ class FormReader:
         bounds, rows = opened(lines, rows, envelope)
         if not inner.describes_itself:
             rows = self._values(lines, located_in(inner, lines, bounds, rows), inner.quirks, dialect)
-            if envelope and envelope.name == SYSLOG:
+            if envelope and envelope.name == SYSLOG and not self._has_zone:
                 _lend_zones(lines, rows)
             return rows, rows[:0]
         is_header = (lines.text[bounds[rows, 0]] == fields.HASH) & (bounds[rows, 1] > bounds[rows, 0])

@@ -46,12 +46,14 @@ class HomeFinder:
         rows = np.arange(0, len(lines), max(len(lines) // _LINES_CHECKED, 1))
         rows = rows[(lines.outcomes[rows] == hits.VIEW) & (lines.values[values.CODE, rows] < 400)]
         in_target = lines.values[values.QUIRKS, rows] & fields.HOST_IN_TARGET != 0
-        if not lines.host and not in_target.any() and not lines.has_field(rows, fields.HOST):
+        has_field = lines.host or in_target.any() or lines.has_field(rows, fields.HOST)
+        asked = addresses_in(lines, rows) if has_field else []
+        if not any(address.host for address in asked):
             self._lines_without_hosts += len(lines)
             return _commonest(_hosts_of_assets(lines, rows, judge))
         if self._lines_without_hosts >= _WORTH_INHERITING:
             self._known_pages, self._lines_without_hosts = self._known_pages.union(pages_so_far), 0
-        return self.choose(addresses_in(lines, rows), judge)
+        return self.choose(asked, judge)
 
     def choose(self, asked: Iterable[Address], judge: TargetJudge) -> str:
         """Nothing while too few requests have come to tell. It remembers those."""

@@ -3,13 +3,13 @@
 from streamgen.arrays import Array
 from streamgen.compiled import inlined, kernel
 from streamgen.parsing import values
-from streamgen.parsing.fields import ABSENT, SPACE
+from streamgen.parsing.fields import ABSENT, COLON, SPACE
 from streamgen.parsing.times import read_time, read_zone
 from streamgen.records.hits import NO_TIME
 from streamgen.searching import find
 
 _PRIORITY_START, _PRIORITY_END = b"<>"
-_ZONE_LENGTH = len("+02:00")
+_ZONE_LENGTH, _MINUTES_LENGTH = len("+0200"), len(":00")
 
 
 @inlined
@@ -28,7 +28,8 @@ def lend_zones(text: Array, lines: Array, rows: Array, columns: Array) -> None:
         logged_at, is_zoned = read_time(text, start, end, ABSENT, ABSENT, 0)
         if logged_at == NO_TIME or not is_zoned:
             continue
-        offset, time = read_zone(text, end - _ZONE_LENGTH, end)[0], columns[values.TIME, row]
+        zone_start = end - _ZONE_LENGTH - (text[end - _MINUTES_LENGTH] == COLON)
+        offset, time = read_zone(text, zone_start, end)[0], columns[values.TIME, row]
         # A program in a container may keep UTC, whatever its host's syslog does.
         if offset != NO_TIME and abs(time - offset - logged_at) < abs(time - logged_at):
             columns[values.TIME, row] = time - offset

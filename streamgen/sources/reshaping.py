@@ -67,7 +67,11 @@ def cells_of_column(lines: Iterable[bytes], column: int) -> Iterator[bytes]:
 
 
 def is_drawn_table(opening: bytes) -> bool:
-    return bool(_DRAWN_TABLE.match(opening))
+    """Not a log that only begins with a banner, and nor a table of clicks, whose own reader copes with one."""
+    if not _DRAWN_TABLE.match(opening):
+        return False
+    requests = [line for line in opening.decode(errors="replace").split("\n")[:-1] if could_be_a_request(line, True)]
+    return bool(requests) and all(" | " in line for line in requests)
 
 
 def rows_of_drawn_table(lines: Iterable[bytes]) -> Iterator[bytes]:

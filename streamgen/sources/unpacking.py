@@ -47,7 +47,7 @@ def _is_compressed(opening: bytes) -> bool:
 def damage_warning(name: str, damage: str) -> str:
     """Of a file whose text has ended early, for this reason."""
     if damage.endswith(_UNPACK_IT):
-        return f"{name} cannot be read: {damage}."
+        return f"{name} holds text that cannot be read: {damage}."
     return f"{name} is truncated or damaged, so it was read only up to the damage ({damage})."
 
 
@@ -151,11 +151,15 @@ def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:
         return
     with zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
-            if member.flag_bits & _ENCRYPTED or member.compress_type == _DEFLATE64:
-                raise ValueError(f"it has a password, or is packed with Deflate64. {_UNPACK_IT}")
             if not member.is_dir():
-                with archive.open(member) as content:
-                    yield member.filename, blocks_of(content)
+                yield member.filename, _zip_content(archive, member)
+
+
+def _zip_content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    if member.flag_bits & _ENCRYPTED or member.compress_type == _DEFLATE64:
+        raise ValueError(f"it has a password, or is packed with Deflate64. {_UNPACK_IT}")
+    with archive.open(member) as content:
+        yield from blocks_of(content)
 
 
 def _tar_members(file: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:

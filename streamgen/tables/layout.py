@@ -151,7 +151,7 @@ def _with_header(lines: list[str]) -> tuple[Layout, Sample] | None:
     rows = (_cells(line, delimiter) for line in lines[header_lines:])
     filled = list(islice(filter(any, rows), _ROWS_LOOKED_AT))
     names = _cells(lines[number], delimiter)
-    if _have_row_names(filled, len(names)):
+    if _have_row_names(filled, names):
         names.insert(0, "")
     header: list[str] = []
     for place, name in enumerate(names, 1):
@@ -160,10 +160,15 @@ def _with_header(lines: list[str]) -> tuple[Layout, Sample] | None:
     return Layout(DELIMITED, delimiter, tuple(header), header_lines), sample
 
 
-def _have_row_names(rows: list[list[str]], columns: int) -> bool:
-    """R puts a number before each row, and nothing for it in the header. Other rows just end with a delimiter."""
-    is_one_wider = all(len(row) == columns + 1 and row[0].isdigit() for row in rows)
-    return is_one_wider and any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)
+def _have_row_names(rows: list[list[str]], names: list[str]) -> bool:
+    """R puts a number before each row, and nothing for it in the header. The times are then one column further on."""
+    if not all(len(row) == len(names) + 1 for row in rows):
+        return False
+    places = [names.index(name) for name in named("time", names)]
+    in_place, further_on = (
+        any(mostly(roles.MOMENT, [row[place + shift] for row in rows]) for place in places) for shift in (0, 1)
+    )
+    return further_on and not in_place
 
 
 def _holds_clicks(sample: Sample, kind: str) -> bool:
