@@ -135,6 +135,7 @@ def test_no_output_is_written_to_a_log(garden_log, garden_state, tmp_path):
         ["replay", log, "--sessions", log],
         ["tail", tmp_path, "--sessions", log, "--state", state],
         ["replay", log, "-o", log],
+        ["replay", log, "-o", f"file://{log}"],
         ["assign", log, "-o", log, "--state", garden_state],
     ):
         assert "among the files to read" in command(*words, code=2).stderr

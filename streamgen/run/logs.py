@@ -9,6 +9,7 @@ from streamgen.errors import StreamgenError
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
 from streamgen.sources.ahead import ahead
+from streamgen.sources.blocks import damage_warning
 from streamgen.sources.discovery import logs_named
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import MAX_MARKS, Known, Mark, Marks
@@ -20,7 +21,6 @@ from streamgen.sources.parts import Opener, Part
 from streamgen.sources.progress import Meter, Progress
 from streamgen.sources.reading import RewrittenError
 from streamgen.sources.revisiting import Revisit
-from streamgen.sources.unpacking import damage_warning
 
 Timed = tuple[Batch, int]  # with the clock that every log has then reached
 

@@ -8,10 +8,10 @@ from streamgen.pages.naming import with_home
 from streamgen.parsing.parser import LineRead, Parser
 from streamgen.run.logs import unreadable
 from streamgen.settings import Settings
+from streamgen.sources.blocks import damage_warning
 from streamgen.sources.chunks import ChunkReader
 from streamgen.sources.discovery import logs_named
 from streamgen.sources.reading import Reader
-from streamgen.sources.unpacking import damage_warning
 
 
 def parse(names: Iterable[str], settings: Settings) -> Iterator[list[LineRead]]:

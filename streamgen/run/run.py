@@ -46,8 +46,7 @@ class Run:
             if self.lock:
                 self._held.callback(self.lock.close)
             self._load(SavedState.load(folder) if folder else None)
-            paths = {key: os.path.expanduser(str(changes[key])) for key in _PATHS if changes.get(key)}
-            changes = {**changes, **{key: os.path.abspath(path) for key, path in paths.items()}}
+            changes = {**changes, **{key: os.path.abspath(str(changes[key])) for key in _PATHS if changes.get(key)}}
             self.engine.refuse_misfits(self.settings.changed(changes))
             self.session_file: SessionFile | None = None
             self.sessions_written = 0

@@ -18,6 +18,7 @@ from typing import Any
 from streamgen.parsing.parser import Parser
 from streamgen.records.hits import NO_TIME, Batch
 from streamgen.sources import rotation
+from streamgen.sources.blocks import damage_warning
 from streamgen.sources.feed import Feed
 from streamgen.sources.identity import Known, Marks
 from streamgen.sources.listing import Inode, Listed, Listing
@@ -25,7 +26,6 @@ from streamgen.sources.merging import merged
 from streamgen.sources.overlaps import overlaps
 from streamgen.sources.pace import Pace
 from streamgen.sources.reading import RewrittenError
-from streamgen.sources.unpacking import damage_warning
 from streamgen.text import valid_text
 
 # Seconds of quiet before a file is let go of. A server writes to a moved file until it is told to reopen.

@@ -10,11 +10,11 @@ from typing import IO, NamedTuple
 from streamgen.parsing.fields import MAX_LINE
 from streamgen.records.hits import END_OF_TIME
 from streamgen.settings import Settings
+from streamgen.sources.blocks import Blocks
 from streamgen.sources.reading import Reader, open_raw
 from streamgen.sources.reshaping import last_line_first
 from streamgen.sources.sorting import earliest_line_first
 from streamgen.sources.spool import Spool
-from streamgen.sources.unpacking import Blocks
 from streamgen.sources.window import Window
 
 

@@ -8,8 +8,9 @@ from typing import IO, cast
 import numpy as np
 
 from streamgen.parsing.fields import MAX_LINE, NEWLINE
+from streamgen.sources.blocks import OPENING, Blocks, blocks_of
 from streamgen.sources.remote import RemoteFile
-from streamgen.sources.unpacking import OPENING, Blocks, Unpacked, blocks_of, is_packed
+from streamgen.sources.unpacking import Unpacked, is_packed
 
 COMPRESSED_NAME = re.compile(r"\.(?:gz|bz2|xz|zst|zip)$")
 SEAM = 256  # bytes before an offset by which it is known again

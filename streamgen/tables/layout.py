@@ -12,8 +12,8 @@ from typing import IO, Any, NamedTuple, cast
 import msgspec
 
 from streamgen.errors import StreamgenError
+from streamgen.sources.blocks import Blocks, blocks_of
 from streamgen.sources.reading import Reader, open_raw
-from streamgen.sources.unpacking import Blocks, blocks_of
 from streamgen.tables import roles
 from streamgen.tables.roles import Sample, hinted, mostly, named
 from streamgen.text import printable
