@@ -203,7 +203,8 @@ def test_a_log_in_no_order_that_is_too_large_to_sort_is_refused(replay, monkeypa
         replay(b"".join(COPIES["shuffled"]))
 
 
-def test_known_lines_in_stretches_that_are_each_too_small_to_know_are_refused(replay):
+def test_known_lines_in_stretches_that_are_each_too_small_to_know_are_refused(replay, monkeypatch):
+    monkeypatch.setattr("secrets.randbits", lambda _bits: 1)  # the secret picks the sample, and some 2% miss these
     replay(WHOLE)
     stretches = [b"".join(LINES[start : start + 12]) for start in range(7000, 500, -400)]
     with pytest.raises(streamgen.StreamgenError, match="repeats lines of a log that this state has read"):

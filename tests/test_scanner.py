@@ -17,6 +17,7 @@ from streamgen.compiled import kernel
 from streamgen.parsing.addresses import PRIVATE_NETWORKS
 from streamgen.parsing.agents import is_declared_robot
 from streamgen.parsing.dialect import Dialect
+from streamgen.parsing.fields import NULLS
 from streamgen.parsing.layouts import padded
 from streamgen.parsing.lines import Workspace
 from streamgen.parsing.parser import Parser
@@ -30,6 +31,7 @@ from tests.support import AGENT, parsed, replayed, view
 
 LISTED = Bots()
 TEXT = st.text(st.characters(exclude_categories=["Cs", "Cc"]), min_size=2, max_size=60)
+TEXT = TEXT.filter(lambda text: text not in NULLS)  # those are blanks
 ADDRESSES = st.ip_addresses().filter(lambda a: not getattr(a, "ipv4_mapped", None)) | st.sampled_from(
     PRIVATE_NETWORKS
 ).flatmap(lambda n: st.ip_addresses(network=n))
