@@ -1,7 +1,6 @@
 """The Python API: learn from logs or tables, read the profiles, label sessions."""
 
 import html
-import os
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 from streamgen.asking import Queries, StrPath, parameters_of
 from streamgen.core.engine import Engine
 from streamgen.errors import StreamgenError
+from streamgen.paths import output_path
 from streamgen.queries.answers import Answers
 from streamgen.queries.requests import Json
 from streamgen.report.files import RESULT_TYPES, write_result
@@ -47,8 +47,9 @@ class Result(Queries):
 
     def write(self, path: StrPath) -> None:
         """Writes a `.html`, `.json` or `.csv` file."""
-        check_target(os.fspath(path), RESULT_TYPES)
-        write_result(self.ask("report", explore=os.fspath(path).lower().endswith(".html")), os.fspath(path))
+        target = output_path(path)
+        check_target(target, RESULT_TYPES)
+        write_result(self.ask("report", explore=target.lower().endswith(".html")), target)
 
     def sessions(self) -> Any:
         """Every session in what was replayed, with its `visitor` and its `profile`, as a pyarrow Table.

@@ -272,6 +272,14 @@ def test_headers_that_the_server_leaves_blank_are_pointed_out(agent, referrer, b
     assert f"Every {blank} in the log is blank" in result["span"]["caution"] if blank else not result["span"]["caution"]
 
 
+def test_assign_knows_from_the_state_that_a_server_which_blanks_agents_keeps_referrers(tmp_path):
+    entries = [view(100 * n, "/a", f"192.0.2.{n}", agent="-") for n in range(12)]
+    clicks = [entry._replace(time=entry.time + 30, url="/b", referrer=f"{SITE}/a") for entry in entries]
+    streamgen.replay(write(tmp_path / "a.log", sorted([*entries, *clicks])), state=tmp_path / "state")
+    later = write(tmp_path / "b.log", [view(9000, "/a", "192.0.2.99", agent="-")])
+    assert [row["channel"] for row in streamgen.assign(later, state=tmp_path / "state")] == ["direct"]
+
+
 @pytest.mark.parametrize(("client", "warned"), [("10.0.0.2", True), ("162.158.4.4", True), ("192.0.2.1", False)])
 def test_a_proxy_in_place_of_the_visitors_is_pointed_out(client, warned, tmp_path):
     warnings = replayed(write(tmp_path / "a.log", [r._replace(client=client) for r in REQUESTS]))["warnings"]

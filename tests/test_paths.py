@@ -10,6 +10,7 @@ import pytest
 
 import streamgen
 from replay_logs.generate import traffic
+from streamgen.paths import output_path
 from streamgen.report.targets import created
 from tests.support import STEADY, command, view, write
 
@@ -42,7 +43,7 @@ def test_an_output_keeps_its_owner(tmp_path):
 def test_an_output_goes_through_a_link_and_into_a_pipe(tmp_path):
     (link := tmp_path / "link.csv").symlink_to(real := tmp_path / "real.csv")
     put(link, b"old")
-    put(f"file://{link}")
+    put(output_path(f"file://{link}"))
     assert link.is_symlink() and real.read_bytes() == b"new"
     os.mkfifo(pipe := tmp_path / "pipe.csv")
     with subprocess.Popen(["timeout", "20", "cat", pipe], stdout=subprocess.PIPE) as reader:

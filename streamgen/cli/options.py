@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
+from streamgen.paths import output_path
 from streamgen.report.files import json_lines
 from streamgen.settings import Settings, described, flag, read_config
 from streamgen.state.folder import state_folder
@@ -37,8 +38,8 @@ def state_option(description: str, *, required: bool = False) -> Callable[[Comma
 
 
 def output_option(description: str, *, many: bool = False) -> Callable[[Command], Command]:
-    name, kind = "outputs" if many else "output", click.Path(readable=False)
-    return click.option("-o", "--output", name, type=kind, multiple=many, metavar="FILE", help=description)
+    name = "outputs" if many else "output"
+    return click.option("-o", "--output", name, type=output_path, multiple=many, metavar="FILE", help=description)
 
 
 def setting_options(*names: str) -> Callable[[Command], Command]:

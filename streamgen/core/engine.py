@@ -139,7 +139,9 @@ class Engine(msgspec.Struct):
 
     def labeller(self, site: Site) -> Labeller:
         name, classifier = shown_site(site.key, self.settings), Classifier.of(site.profiles, site.choices)
-        return Labeller(name, site.host, local_settings(self.settings, site.host), classifier)
+        labeller = Labeller(name, site.host, local_settings(self.settings, site.host), classifier)
+        habits = self.stream.habits.get(site.key)
+        return labeller._replace(has_seen_referrers=bool(habits and habits.has_seen_referrers))
 
     def key_of(self, name: str) -> str:
         """Of the site that is shown under this name."""

@@ -101,6 +101,7 @@ class Labeller(NamedTuple):
     shown_home: str = ""
     common_ids: Set[str] = frozenset()
     with_client: bool = False  # then nothing is held back
+    has_seen_referrers: bool = False  # on this site, so a few sessions without any have come directly
 
     def knowing(self, predictor: Predictor | None) -> "Labeller":
         return self._replace(shown_home=predictor.shown_home, common_ids=predictor.common_ids) if predictor else self
@@ -116,6 +117,7 @@ class Labeller(NamedTuple):
 
     def _rows(self, sessions: Sessions, names: NameLookup) -> list[Json]:
         table = SessionTable(sessions, names, self.settings, self.classifier)
+        table.any_referrer |= self.has_seen_referrers
         urls = [
             with_home(url if self.with_client or url in self.common_ids else with_id_patterns(url), self.shown_home)
             for url in table.written.urls

@@ -9,31 +9,23 @@ from pathlib import Path
 from typing import IO
 
 from streamgen.errors import StreamgenError, UsageError
-
-_LOCAL = "file://"
-_FOR_ANYONE, _PRIVATE = 0o666, 0o600
+from streamgen.paths import FOR_ANYONE, PRIVATE, is_stream
 
 
 def check_target(target: str, types: Sequence[str]) -> None:
     """Before the work, so that a mistake does not waste it."""
     if Path(target).suffix.lower() not in types:
         raise UsageError(f"-o picks the format by extension, so {target} must end in {' or '.join(types)}.")
-    target = target.removeprefix(_LOCAL)
     folder = os.path.dirname(os.path.realpath(target))
-    can_write = _is_a_device(target) or (os.access(folder, os.W_OK) and not os.path.isdir(target))
+    can_write = is_stream(target) or (os.access(folder, os.W_OK) and not os.path.isdir(target))
     if "://" not in target and not can_write:
         raise StreamgenError(f"Cannot write {target}: its folder is missing or closed to you, or it is a folder.")
-
-
-def _is_a_device(target: str) -> bool:
-    """Or a pipe. Those are written to, and never replaced."""
-    return os.path.exists(target) and not os.path.isfile(target) and not os.path.isdir(target)
 
 
 @contextmanager
 def created(target: str) -> Iterator[IO[bytes]]:
     try:
-        with _opened(target.removeprefix(_LOCAL)) as file:
+        with _opened(target) as file:
             yield file
     except OSError as error:
         raise StreamgenError(f"Cannot write {target}: {error.strerror or error}.") from None
@@ -42,7 +34,7 @@ def created(target: str) -> Iterator[IO[bytes]]:
 def _opened(target: str) -> AbstractContextManager[IO[bytes]]:
     if "://" in target:
         return _uploaded(target)
-    return open(target, "wb") if _is_a_device(target) else _replacing(target)
+    return open(target, "wb") if is_stream(target) else _replacing(target)
 
 
 @contextmanager
@@ -71,7 +63,7 @@ def _replacing(target: str) -> Iterator[IO[bytes]]:
     unfinished = Path(f"{path}.{os.getpid()}.partial")
     unfinished.unlink(missing_ok=True)  # of a run that was killed
     try:
-        with open(unfinished, "xb", opener=partial(os.open, mode=_PRIVATE if earlier else _FOR_ANYONE)) as file:
+        with open(unfinished, "xb", opener=partial(os.open, mode=PRIVATE if earlier else FOR_ANYONE)) as file:
             if earlier:
                 _give_access_as_in(earlier, file.fileno())
             yield file

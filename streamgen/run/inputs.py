@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.parsing.parser import Parser, new_secret
+from streamgen.paths import is_stream
 from streamgen.records.hits import NO_TIME
 from streamgen.run.forked_logs import ForkedLogs, can_fork
 from streamgen.run.logs import Logs, Timed, batches_ahead, told_once, unreadable
@@ -64,9 +65,7 @@ def _is_frame(given: Given) -> bool:
 
 
 def _is_stream(name: str) -> bool:
-    return name == "-" or (
-        "://" not in name and os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name)
-    )
+    return name == "-" or is_stream(name)
 
 
 class Inputs:

@@ -19,7 +19,8 @@ from typing import Any, BinaryIO
 import msgspec
 
 from streamgen.errors import StreamgenError
-from streamgen.state.checkpoint import PRIVATE, privately
+from streamgen.paths import PRIVATE
+from streamgen.state.checkpoint import privately
 
 RECEIPT = "state.receipt"
 _BLOCK = 1 << 20

@@ -98,6 +98,10 @@ class Habits(msgspec.Struct):
         frame = referrers.marked(trails, own)
         return _found(frame, page_kinds.rules(self.urls, page_kinds.evidence(frame).items()[0]), settings).sessions
 
+    @property
+    def has_seen_referrers(self) -> bool:
+        return bool(self.visitors[robots.REFERRED])
+
     def name_ids(self) -> Array:
         return self.calls.items()[0]
 

@@ -29,7 +29,7 @@ def is_session_file(path: str, sessions: str) -> bool:
 
 def refuse_to_overwrite(names: Iterable[str], target: object, flag: str) -> None:
     """A folder or a shell's glob may take in an earlier output, and that does no harm. But it must not be a log."""
-    if not target or not os.path.isfile(path := str(target).removeprefix("file://")) or _is_ours(path):
+    if not target or not os.path.isfile(path := str(target)) or _is_ours(path):
         return
     files = (file for name in names if "://" not in name for file in expand(name))
     is_target = [os.path.samefile(file, path) for file in files]

@@ -16,7 +16,7 @@ COMPRESSED_NAME = re.compile(r"\.(?:gz|bz2|xz|zst|zip)$")
 SEAM = 256  # bytes before an offset by which it is known again
 _PAST_A_LINE = 4096  # bytes that nearly always hold the end of a line
 _WORTH_A_THREAD = 1 << 20  # bytes at a time
-_NULS = re.compile(b"\0{2,}")
+_NULS = re.compile(b"\0\0+")  # a pattern that begins with plain bytes is found many times faster
 
 
 class RewrittenError(Exception):

@@ -21,11 +21,11 @@ from typing import Any
 import msgspec
 
 from streamgen.errors import StreamgenError
+from streamgen.paths import PRIVATE
 
 FORMAT = 2
 CURRENT, PREVIOUS, DAMAGED = "state.msgpack", "state.previous.msgpack", "state.damaged.msgpack"
 STORE = "store"
-PRIVATE = 0o600  # a file's mode
 
 
 class _Version(msgspec.Struct):

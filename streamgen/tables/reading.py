@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamgen.errors import StreamgenError
+from streamgen.sources.blocks import damage_warning
 from streamgen.sources.discovery import anchored
 from streamgen.sources.reading import open_raw
 from streamgen.tables import nesting
@@ -20,7 +21,7 @@ from streamgen.tables.nesting import Arrow
 Columns = dict[str, Arrow]  # by their dotted names
 
 PART = 1 << 16  # rows
-_NULLS = (r"\N", r"\\N", "NULL")  # as databases export a missing value
+_NULLS = (r"\N", r"\\N", "NULL")  # as databases export a missing value; `NA` is also Namibia
 _CHUNK = 1 << 22  # bytes of text
 _LINES_IN_A_CELL = 200
 _JSON_OBJECT = r'(?s)^\{\s*".*\}\s*$'
@@ -137,7 +138,7 @@ class File(Table):
                 read += len(chunk)
                 self.done = min(read / max(self.size, 1), 1.0)
             if source.damage:
-                self.warnings["damage"] = f"{self.label} is truncated or damaged, so it was read only up to the damage."
+                self.warnings["damage"] = damage_warning(self.label, source.damage)
 
     def _parquet(self, wanted: list[str] | None, repetitive: list[str]) -> Iterator[Arrow]:
         from pyarrow.parquet import ParquetFile

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cached_property
 
@@ -13,6 +12,7 @@ from streamgen.errors import StreamgenError
 from streamgen.records import hits
 from streamgen.records.hits import END_OF_TIME, Batch, Hits
 from streamgen.settings import Settings, seconds
+from streamgen.sources.ahead import ahead
 from streamgen.sources.identity import Marks
 from streamgen.sources.progress import Progress
 from streamgen.tables.clicks import FILE_SHIFT, FILES_TOLD_APART, ORIGIN_BITS, Clicks
@@ -21,13 +21,14 @@ from streamgen.tables.hitting import HitWriter
 from streamgen.tables.meanings import Meanings
 from streamgen.tables.moments import SECOND, Moments, date_order
 from streamgen.tables.plan import Plan
-from streamgen.tables.reading import Columns, Table
+from streamgen.tables.reading import Table
 from streamgen.tables.repeats import Repeats, without_copies
 from streamgen.tables.sorting import Sorter
 from streamgen.tables.views import likely_views
 from streamgen.text import DAY, HOUR, counted, iso
 
 _BATCH = 1 << 15  # rows
+_PARTS_AHEAD = 1  # that pyarrow reads on another thread
 _STEP = 30  # seconds between the views of a table that has no clock
 _STARTS_WITHIN = 20 * HOUR  # of their day, so that its sessions end on it too
 _STEPS_COMPARED = 1000  # in each part
@@ -41,15 +42,6 @@ def _second(clicks: Clicks) -> Array:
 def _session(clicks: Clicks) -> Array:
     """Only the top of its hash, as short keys are sorted faster."""
     return clicks.visitor >> 24
-
-
-def _ahead(parts: Iterator[Columns]) -> Iterator[Columns]:
-    """pyarrow reads the next part on another thread meanwhile."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, parts, None)
-        while part := coming.result():
-            coming = pool.submit(next, parts, None)
-            yield part
 
 
 class Tables:
@@ -119,7 +111,7 @@ class Tables:
     def _clicks(self, encoder: Encoder, has_clock: bool, progress: Progress | None) -> Iterator[Clicks]:
         total, done = sum(plan.table.size for plan in self.plans), 0
         for number, plan in enumerate(self.plans):
-            for part in _ahead(plan.parts()):
+            for part in ahead(plan.parts(), _PARTS_AHEAD):
                 clicks = encoder.clicks(part, plan._replace(has_clock=has_clock))
                 if clicks.small["origin"].max(initial=0) > ORIGIN_BITS:
                     raise StreamgenError(f"A replay takes up to {ORIGIN_BITS:,} distinct sources and campaigns.")

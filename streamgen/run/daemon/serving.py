@@ -15,6 +15,7 @@ from pathlib import Path
 from aiohttp import web
 
 from streamgen.errors import StreamgenError, UsageError
+from streamgen.paths import is_stream
 from streamgen.run.daemon.heap import share_one_heap
 from streamgen.run.daemon.ingestion import Ingestion
 from streamgen.run.daemon.listening import listen, runner_of
@@ -29,7 +30,8 @@ _SOCKET_CHECK = 1  # seconds
 
 def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
     """Runs until SIGTERM or SIGINT."""
-    if any(log == "-" or "://" in log for log in logs) or all(map(_is_a_pipe, logs)):
+    are_pipes = all(is_stream(log) and log != os.devnull for log in logs)  # with /dev/null, it only answers
+    if are_pipes or any(log == "-" or "://" in log for log in logs):
         raise UsageError("tail follows local files. For standard input, a pipe or a URL, use replay.")
     refuse_to_overwrite(logs, changes.get("sessions"), "--sessions")
     share_one_heap()
@@ -40,10 +42,6 @@ def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
         if run.lock and run.settings.socket:
             run.lock.advertise(path)
         asyncio.run(_serve(run, logs, path))
-
-
-def _is_a_pipe(log: str) -> bool:
-    return os.path.exists(log) and Path(log).is_fifo()
 
 
 def _id_of(group: str) -> int:
