@@ -67,6 +67,24 @@ def test_translations_are_one_profile_and_are_recommended_in_their_language(tmp_
     assert in_german == result.funnel("/help", where={"language": "de"})["steps"][0]["sessions"] < in_all / 3
 
 
+def test_a_step_with_a_language_is_that_language_alone_and_a_page_says_what_it_includes(tmp_path):
+    rng, languages = random.Random(1), ["/de", "/de", "/en"]
+    sessions = [session(60 * n, somebody(rng), [languages[n % 3] + page for page in reading(rng)]) for n in range(900)]
+    result = streamgen.replay(write(tmp_path / "a.log", in_order(*sessions)))
+    page = STEADY[0].pages[3]
+    counts = {url: result.funnel(url)["steps"][0]["sessions"] for url in ("/de" + page, "/en" + page, page)}
+    assert counts.pop(page) == sum(counts.values()) == result.page("/de" + page)["sessions"]
+    assert {own["url"]: own["sessions"] for own in result.page("/de" + page)["translations"]} == counts
+    assert result.page("/en" + page)["translations"] == []
+
+
+@pytest.mark.parametrize(("unprefixed", "main"), [(20, ""), (2, "/de")])
+def test_pages_without_a_prefix_are_the_main_language_unless_they_are_rare(unprefixed, main):
+    counts = {"": unprefixed, "/de": 100, "/fr": 50}
+    views = {prefix + page: count for prefix, count in counts.items() for page in ("/a", "/b", "/c")}
+    assert learned_translations(views, {}) == {"/de": main, "/fr": main}
+
+
 def test_a_folder_of_two_letters_is_a_language_only_if_it_repeats_the_site():
     pages = ["/a", "/b", "/c"]
     views = dict.fromkeys([*pages, *("/it" + page for page in pages), "/hr/jobs", "/hr/pay", "/hr/leave"], 5)

@@ -16,6 +16,7 @@ from mmdb_writer import MMDBWriter
 from netaddr import IPSet
 
 import streamgen
+from replay_logs.formats import SITE
 from replay_logs.generate import DAY, START
 from streamgen.pages.channels import origin_of
 from streamgen.pages.tags import Tag
@@ -379,7 +380,48 @@ def test_a_goal_that_is_added_later_is_rated_alike_under_any_condition(tmp_path)
     assert (thanks["conversions"], thanks["sessions"]) == (20, 400)
     said = command("compare", "2025-03-31..2025-04-02", "2025-04-02..2025-04-04", "--state", state).stdout
     assert re.search(r"goal /out +unknown +20%", said)
-    assert "not recorded yet for 50%" in command("funnel", "/out", "--state", state).stderr
+    assert "not recorded for 50%" in command("funnel", "/out", "--state", state).stderr
+
+
+def test_a_download_is_rated_while_it_was_a_goal_under_any_spelling(tmp_path):
+    rng, state, download = random.Random(2), tmp_path / "state", "/files/list.zip"
+
+    def rated_after(day, goal):
+        made = (
+            session(day * DAY + 60 + 400 * n, somebody(rng), [*ROSES[:2], *[f"GET {download} 200"] * (n % 10 == 9)])
+            for n in range(200)
+        )
+        replayed(write(tmp_path / f"{day}.log", in_order(*made)), state, goal=goal)
+        spellings = [download, f"GET {download}", "/files"]
+        goals = streamgen.Client(state).ask("profiles", goal=spellings)["goals"][:3]
+        return {(own["conversions"], own["sessions"]) for own in goals}
+
+    rated_after(0, [])
+    assert rated_after(1, download) == {(20, 200)}
+    assert rated_after(2, "/thanks") == {(20, 191)}
+    assert rated_after(3, download) == {(20, 200)}
+
+
+@pytest.mark.parametrize("steps", [("/join", "/join/thanks"), ("/join", "POST /join"), ("POST /join", "/join")])
+def test_a_form_and_its_answer_in_one_second_are_two_steps(steps, tmp_path):
+    requests = [view(0, "/a"), view(40, "/join", method="POST", status=303), view(40, "/join/thanks")]
+    result = streamgen.replay(write(tmp_path / "a.log", requests))
+    assert [step["sessions"] for step in result.funnel(*steps)["steps"]] == [1, 1]
+
+
+def test_a_campaign_is_selected_as_it_is_listed(tmp_path):
+    names = ["Sale", "sale", *("autumn-" * 12 + kind for kind in ("video", "image"))]
+    requests = [view(100 * n, f"/a?utm_campaign={names[n % 4]}", f"192.0.2.{n}") for n in range(40)]
+    result = streamgen.replay(write(tmp_path / "a.log", requests))
+    assert result.summary()["segments"]["campaign"] == dict.fromkeys(names, 0.25)
+    selected = [result.ask("profiles", where={"campaign": name})["span"]["sessions"] for name in (*names, "SALE")]
+    assert selected == [10, 10, 10, 10, 20]
+
+
+def test_a_page_of_another_host_is_not_this_sites(tmp_path):
+    requests = [view(100 * n, "/a", f"192.0.2.{n}") for n in range(10)]
+    result = streamgen.replay(write(tmp_path / "a.log", requests, "caddy"))
+    assert [result.page(f"{site}/a")["sessions"] for site in (SITE, "https://other.example")] == [10, 0]
 
 
 @pytest.mark.parametrize("goal", ["/files/app.zip", "/prices.json", "GET /out 302"])

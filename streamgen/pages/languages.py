@@ -13,6 +13,7 @@ _PREFIX = re.compile(_LOCALE)
 _PLAINLY_LANGUAGES = "ar da de el en es fi fr he hu ja ko nl pl pt ro ru sv th tr vi zh"
 _PLAIN = re.compile(rf"/(?:{'|'.join(_PLAINLY_LANGUAGES.split())})(?:[-_]\w+)?", re.IGNORECASE)
 _FEWEST_TWINS, _LEAST_TWINNED = 3, 0.3  # pages, and the part of a prefix's views that are of those
+_LEAST_UNPREFIXED = 0.1  # of the commonest language's views; fewer are old links
 
 
 def _split(url: str) -> tuple[str, str]:
@@ -39,9 +40,10 @@ def learned_translations(views: dict[str, int], known: dict[str, str]) -> dict[s
     ]
     if not any(found):
         return known
-    if len(twinned.get("", ())) >= _FEWEST_TWINS:
-        found.append("")
-    main = next(iter(known.values()), max(sorted(found), key=lambda prefix: sum(twinned[prefix])))
+    commonest, unprefixed = max(sorted(found), key=lambda prefix: sum(twinned[prefix])), twinned.get("", [])
+    # Pages without a prefix are never renamed, so only as the main language are they one with their translations.
+    is_a_language = len(unprefixed) >= _FEWEST_TWINS and sum(unprefixed) >= _LEAST_UNPREFIXED * sum(twinned[commonest])
+    main = next(iter(known.values()), "" if is_a_language else commonest)
     return dict.fromkeys(filter(None, found), main) | known
 
 

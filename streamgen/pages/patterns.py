@@ -46,7 +46,7 @@ def _pairs_in(query: str) -> dict[str, str]:
 def _never_matches(pattern: str, key: str) -> UsageError:
     return UsageError(
         f"The pattern {pattern!r} can never match, as the query key {key!r} is dropped from such URLs. "
-        f"Keep it with --routing-key {key}."
+        f"Leave that key out of the pattern. If it does name a page, keep it with --routing-key {key}."
     )
 
 

@@ -21,6 +21,12 @@ _REACHING_A_PAGE = re.compile(r"(?:GET|POST|PUT) (.*) [23]\d\d")
 Matcher = Callable[[str], object]
 
 
+def is_kept_for_a_goal(action: str) -> bool:
+    """A download, a redirect or a call. Forms and a table's events are always kept."""
+    method = action.partition(" ")[0]
+    return method == "GET" or "/" in method
+
+
 class Step(NamedTuple):
     text: str
     pattern: str

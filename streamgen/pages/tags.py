@@ -29,8 +29,8 @@ TAG_KEYS = (*CLICK_IDS, *(key for keys in NAMING_KEYS.values() for key in keys))
 # Ghost marks its newsletter's links with `ref=NAME-newsletter`. Other values of this key may be anybody's code.
 NEWSLETTER_KEY = "ref"
 LINK_MARKS = CLICK_IDS | {NEWSLETTER_KEY: ("email", "newsletter")}
-_LONGEST = 80  # characters of a value
-_LONGEST_MASKED = 8 * _LONGEST  # more than is kept, so that a secret across the cut is still known for one
+_LONGEST = 200  # characters of a value
+_LONGEST_MASKED = 4 * _LONGEST  # more than is kept, so that a secret across the cut is still known for one
 
 
 class Tag(NamedTuple):

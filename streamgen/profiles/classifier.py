@@ -92,10 +92,10 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
     def matcher(self, patterns: Iterable[str], settings: Settings) -> Matcher:
         """Says whether a page's name matches any of them. A pattern without a language matches every translation."""
         regex = any_of(patterns, settings, ignores_case=bool(self.spellings))
-        if not (translations := self.translations):
+        if not self.translations:
             return regex.match
-        unprefixed = dict.fromkeys(translations, "")
-        return lambda url: any(map(regex.match, (url, translated(url, translations), translated(url, unprefixed))))
+        unprefixed = dict.fromkeys(self.translations, "")
+        return lambda url: regex.match(url) or regex.match(translated(url, unprefixed))
 
     def labels(self, visits: Visits) -> Array:
         """Each session's profile, as a position in `ids`, or NOISE."""

@@ -87,6 +87,8 @@ def _matching(key: str, value: str, selected: Selected) -> Array:
     if key == "entry":
         entered: Array = selected.views_matching(selected.matcher(value))[selected.written.offsets[:-1]]
         return entered
+    if key == "campaign" and value in selected.segments[key].names:  # `Sale` and `sale` are listed apart
+        return selected.segments[key].matching(value.__eq__)
     value = value.lower()
     if key in _VALUES and value not in _VALUES[key]:
         raise UnanswerableError(f"There is no {key} {printable(value)!r}. It is one of: {', '.join(_VALUES[key])}.")

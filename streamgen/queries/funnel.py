@@ -18,15 +18,18 @@ def _progress(selected: Selected, steps: list[Step]) -> list[Array]:
     reached_at, last_view = np.full(len(selected), NO_TIME), np.full(len(selected), -1)
     is_action_used = np.zeros(len(owners[1]), np.bool_)
     progress = []
-    for step in steps:
-        viewed, done = selected.steps_taking(step)
+    taking = [selected.steps_taking(step) for step in steps]
+    wanted_next = [*(done for _, done in taking[1:]), np.empty(0, np.int64)]
+    for (viewed, done), next_actions in zip(taking, wanted_next, strict=True):
         unused = viewed[viewed > last_view[owners[0][viewed]]], done[~is_action_used[done]]
         times, positions = np.full((2, len(selected)), END_OF_TIME), np.full((2, len(selected)), -1)
         for kind, taken in enumerate(unused):
             taken = taken[kinds[kind].times[taken] >= reached_at[owners[kind][taken]]]
             sessions, first = np.unique(owners[kind][taken], return_index=True)
             times[kind, sessions], positions[kind, sessions] = kinds[kind].times[taken[first]], taken[first]
-        reached_at, by_action = times.min(axis=0), times[1] < times[0]
+        # A form and the page that it leads to may both fit. Then the one is left that the next step could need.
+        can_be_spared = (positions[1] >= 0) & ~np.isin(positions[1], next_actions)
+        reached_at, by_action = times.min(axis=0), (times[1] < times[0]) | ((times[1] == times[0]) & can_be_spared)
         last_view = np.where(by_action, last_view, positions[0])
         is_action_used[positions[1, by_action]] = True
         progress.append(reached_at != END_OF_TIME)
@@ -37,8 +40,8 @@ def unrecorded(selected: Selected, texts: tuple[str, ...]) -> list[str]:
     """Warnings of the steps that some of the sessions cannot show."""
     parts = {text: selected.share(~watched(text, selected)) for text in texts} if len(selected) else {}
     warnings = {
-        text: f"The step {printable(text)} was not recorded yet for {percent(part)} of these sessions. "
-        "Give a later --since."
+        text: f"The step {printable(text)} was not recorded for {percent(part)} of these sessions. "
+        "Choose a period in which it was, with --since and --until."
         for text, part in parts.items()
         if part
     }

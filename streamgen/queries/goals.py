@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamgen.arrays import Array
+from streamgen.arrays import Array, owners_of
 from streamgen.pages.steps import Step
 from streamgen.parsing.judging import TargetJudge, address_of
 from streamgen.queries.requests import Json
@@ -25,18 +25,36 @@ def _may_be_a_view(step: Step, settings: Settings) -> bool:
     return step.takes_stored_views and outcome not in (ASSET, SERVICE)
 
 
+def _recorded_during(step: Step, whole: Selected) -> tuple[int, int]:
+    """The span in which the step's downloads and redirects were stored. That takes a goal, under any spelling."""
+    goals_since, actions = whole.snapshot.goals_since, whole.sessions.actions
+    if step.text in goals_since:
+        return goals_since[step.text], END_OF_TIME
+    taken = whole.steps_taking(step)[1]
+    taken = taken[whole.is_kept_for_a_goal[taken]]
+    if not len(taken):
+        return NO_TIME if _may_be_a_view(step, whole.settings) else END_OF_TIME, END_OF_TIME
+    for goal, since in sorted(goals_since.items(), key=lambda item: item[1]):
+        if np.isin(whole.steps_taking(Step.of(goal))[1], taken).any():
+            return since, END_OF_TIME
+    takers = owners_of(actions.offsets)[taken]  # from the time when it was a goal
+    return int(whole.sessions.ends[takers].min()) - 1, int(whole.starts[takers].max())
+
+
 def watched(text: str, selected: Selected) -> Array:
     """Of which sessions it can be known whether they reached a goal, or took a step."""
-    step, sessions = Step.of(text), selected.sessions
+    step, whole = Step.of(text), selected.whole
     if not step.takes_views:
-        return ~sessions.having(HAS_NO_ACTIONS)
-    # A download or a redirect is stored only once it is a goal. Earlier sessions then say nothing of it.
-    since, whole = selected.snapshot.goals_since.get(text), selected.whole
-    if since is None:
-        since = NO_TIME if _may_be_a_view(step, selected.settings) else END_OF_TIME
-    is_watched: Array = sessions.ends > since
+        return ~selected.sessions.having(HAS_NO_ACTIONS)
+    since, until = _recorded_during(step, whole)
+
+    def is_inside(table: Selected) -> Array:
+        inside: Array = (table.sessions.ends > since) & (table.starts <= until)
+        return inside
+
+    is_watched = is_inside(selected)
     if not is_watched.all():
-        was_always_stored = whole.reaching(step)[whole.sessions.ends <= since].any()
+        was_always_stored = whole.reaching(step, without_goals=True)[~is_inside(whole)].any()
         is_watched |= was_always_stored
     return is_watched
 

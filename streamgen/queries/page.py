@@ -17,15 +17,27 @@ _ANY_ID = "123456"
 
 
 def _name_of(url: str, selected: Selected) -> str:
-    """Where the site has no such host, or the log names none, the path alone decides."""
+    """Where the log names no host, the path alone decides."""
     if "{id}" in url:
         return with_id_patterns(_name_of(url.replace("{id}", _ANY_ID), selected))
     known = set(selected.written.urls)
     if url in known:  # as an answer has shown it, which need not be a URL's spelling
         return url
     name = Namer(selected.settings).asked(url)
-    names = [spelled(own, selected.classifier.spellings) for own in (name, name[name.find("/") :])]
+    forms = [name] if selected.settings.home else [name, name[name.find("/") :]]
+    names = [spelled(own, selected.classifier.spellings) for own in forms]
     return next((own for own in names if own in known), names[-1])
+
+
+def _versions(selected: Selected, is_it: Array) -> list[Json]:
+    """The sessions of each language's own page, if the chosen views are of several."""
+    written = selected.written
+    pages = np.unique(written.pages[is_it])
+    sessions = (selected.weights @ written.seen)[pages]
+    return [
+        {"url": selected.sample.shown(written.urls[pages[n]]), "sessions": round(sessions[n])}
+        for n in (largest(sessions, len(pages)).tolist() if len(pages) > 1 else ())
+    ]
 
 
 def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
@@ -67,6 +79,7 @@ def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
         "share": selected.share(is_reader) if len(selected) else 0.0,
         "entries": of_readers(is_it[offsets[:-1]]),
         "exits": of_readers(is_it[offsets[1:] - 1]),
+        "translations": _versions(selected, is_it) if translations and "{id}" not in name else [],
         "one_page": of_readers(is_reader & selected.sessions.saw_one_page),
         "profiles": profiles,
         "labels": selected.snapshot.labels(profiles),

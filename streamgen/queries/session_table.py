@@ -8,7 +8,7 @@ import numpy as np
 
 from streamgen.arrays import Array, factorized, owners_of
 from streamgen.model.visits import Visits
-from streamgen.pages.steps import Matcher, Step
+from streamgen.pages.steps import Matcher, Step, is_kept_for_a_goal
 from streamgen.profiles.classifier import Classifier
 from streamgen.queries.segments import Segment, segments_of
 from streamgen.records.flags import HAS_REFERRER
@@ -55,6 +55,13 @@ class SessionTable:
         ids, codes = factorized(self.sessions.actions.names)
         return self.names(ids.tolist()), codes
 
+    @cached_property
+    def is_kept_for_a_goal(self) -> Array:
+        """By action: whether it was stored only because a goal named it."""
+        actions, codes = self._actions
+        is_kept: Array = np.array(list(map(is_kept_for_a_goal, actions)), np.bool_)[codes]
+        return is_kept
+
     def steps_taking(self, step: Step) -> tuple[Array, Array]:
         """The positions of the views, and of the actions, that are this step."""
         matches, (actions, codes) = self.matcher(step.pattern), self._actions
@@ -62,9 +69,10 @@ class SessionTable:
         views = np.flatnonzero(self.views_matching(matches)) if step.takes_stored_views else np.empty(0, np.int64)
         return views, np.flatnonzero(is_taken[codes])
 
-    def reaching(self, step: Step) -> Array:
-        """Which sessions took the step."""
-        reached = np.zeros(len(self), np.bool_)
-        for steps, taken in zip((self.sessions.views, self.sessions.actions), self.steps_taking(step), strict=True):
+    def reaching(self, step: Step, *, without_goals: bool = False) -> Array:
+        """Which sessions took the step. With `without_goals`, only what is stored in any case counts."""
+        reached, (viewed, done) = np.zeros(len(self), np.bool_), self.steps_taking(step)
+        done = done[~self.is_kept_for_a_goal[done]] if without_goals else done
+        for steps, taken in (self.sessions.views, viewed), (self.sessions.actions, done):
             reached[owners_of(steps.offsets)[taken]] = True
         return reached

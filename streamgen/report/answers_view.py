@@ -74,6 +74,11 @@ def _step_cells(counts: list[int]) -> list[str]:
     return [f"{counts[0]:,}", *(f"{count:,} {percent(count / before):>4}" if before else "" for before, count in later)]
 
 
+def _translation_sentences(versions: list[Json]) -> list[str]:
+    listed = ", ".join(f"{version['url']} {version['sessions']:,}" for version in versions)
+    return [f"That includes its translations: {listed}."] if versions else []
+
+
 def show_page(answer: Json) -> None:
     if not answer["sessions"]:
         in_the_sample = (
@@ -87,6 +92,7 @@ def show_page(answer: Json) -> None:
         f"{answer['url']}: {_session_count(answer)} {noun} saw it, {percent(answer['share'])} of all.",
         f"{percent(answer['entries'])} of them began there, {percent(answer['exits'])} ended there, "
         f"and {percent(answer['one_page'])} saw nothing else.",
+        *_translation_sentences(answer["translations"]),
         *wording.segment_sentences(answer["segments"]),
         *map(wording.goal_sentence, answer["goals"]),
         "",
