@@ -212,6 +212,8 @@ def _plain(value: object, *, many: bool) -> object:
     """A value as TOML and Python callers naturally write it, in the form that flags have."""
     if isinstance(value, dict) and many:
         return list(_pairs(value))
+    if hasattr(value, "tolist"):  # numpy's, as a grid search gives them
+        value = value.tolist()
     if isinstance(value, Path) or hasattr(value, "isoformat"):
         value = str(value)
     if many and isinstance(value, str | list | tuple):

@@ -33,7 +33,7 @@ _LOOKS = {
     "path": r"/.*",
     "whole_url": rf"https?://[^/\s]+/.*|{_HOST}/.*",
     "referrer": r"https?://[^/\s]+/.*|https?://[^/\s:]+\.[a-z]+|android-app://.*",  # not a backend's address
-    "status": rf"(?:{_STATUS})(?:\.0+| [A-Z][A-Za-z -]+)?",
+    "status": rf"(?:{_STATUS})(?:[.,]0+| [A-Z][A-Za-z -]+)?",
     "agent": f"{_PROGRAM}|{_ROBOT}|Amazon.CloudFront",
     "destination": "document|empty|image|script|style|font|iframe|frame|manifest|video|audio|(?:service|shared)?worker",
     "purpose": "prefetch(?:;.*)?|prerender",

@@ -180,7 +180,7 @@ def _status(text: Array, start: int, end: int) -> int:
     """0 for none, and -1 for what is no status."""
     if end - start == 3 and word_at(text, start) & 0xFFFFFF == _OK:
         return 200
-    if end - start > 4 and (text[start + 3] == SPACE or (text[start + 3] == DOT and text[start + 4] == ZERO)):
+    if end - start > 4 and (text[start + 3] == SPACE or (text[start + 3] in (DOT, COMMA) and text[start + 4] == ZERO)):
         end = start + 3  # "200 OK", or 200.0 from a table of floats
     if not 1 <= end - start <= 3:
         return -1

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from streamgen.errors import StreamgenError, UsageError
 from streamgen.parsing.parser import Parser, new_secret
@@ -34,6 +34,7 @@ Given = Any
 
 _LOOKED_AT = 3  # files; an export's folder may begin with a note or a marker
 _TABLE_NAME = re.compile(r"\.(?:csv|tsv|parquet|pq|(?:nd)?jsonl?)\b", re.IGNORECASE)
+_OTHER_TABLE_NAME = re.compile(r"\.(?:feather|arrow|orc|avro|sqlite3?|db|duckdb|pkl|pickle)$", re.IGNORECASE)
 _WORKBOOK_NAME = re.compile(r"\.(?:xlsx?|ods)$", re.IGNORECASE)
 
 
@@ -77,6 +78,7 @@ class Inputs:
         self.head_start: HeadStart | None = None
         self._may_fork = isinstance(given, CommandLine)
         self._passed_over: list[str] = []
+        self._copies: list[IO[bytes]] = []
         self._sessions = settings.sessions
         self._chosen = [name for names in chosen_columns(settings.column).values() for name in names]
         if isinstance(given, io.IOBase):  # its lines would be taken for paths
@@ -88,11 +90,25 @@ class Inputs:
             if self._chosen or not (settings.log_format or settings.json_field):
                 self._find_tables()
         elif all(_is_frame(item) or (is_one and isinstance(item, dict)) for item in items):
-            from streamgen.tables.reading import InMemory
-
-            self.tables = list(map(InMemory, items))
+            self._take_frames(items)
         else:
             raise UsageError("Give paths, or tables such as DataFrames of pandas or Polars, but not a mix or others.")
+
+    def _take_frames(self, frames: list[Given]) -> None:
+        from streamgen.tables.reading import InMemory
+
+        tables = list(map(InMemory, frames))
+        if self._chosen or not all(table.is_a_log() for table in tables):
+            self.tables = list(tables)
+            return
+        self.names = [self._copied(table.write) for table in tables]
+
+    def _copied(self, write: Callable[[IO[bytes]], None]) -> str:
+        """The name of a private file that lasts as long as these inputs."""
+        self._copies.append(copy := tempfile.NamedTemporaryFile())  # noqa: SIM115
+        write(copy.file)
+        copy.flush()
+        return copy.name
 
     def _layout(self, name: str) -> Layout | None:
         """Looking into a stream would use it up, and a log behind a URL is fetched only once."""
@@ -113,6 +129,8 @@ class Inputs:
         names = self.names[:_LOOKED_AT]
         if name := next(filter(_WORKBOOK_NAME.search, names), None):
             raise StreamgenError(f"{name} is a workbook. Save its sheet of clicks as CSV UTF-8, and give that.")
+        if name := next(filter(_OTHER_TABLE_NAME.search, names), None):
+            raise StreamgenError(f"{name} is in a form that streamgen does not read. Save its table as Parquet or CSV.")
         return logs_named(names)[:_LOOKED_AT]
 
     def _is_table(self, name: str) -> bool:
@@ -138,14 +156,12 @@ class Inputs:
     def _copy_stream(self, name: str) -> None:
         from streamgen.tables.reading import File
 
-        self._copy = tempfile.NamedTemporaryFile()  # noqa: SIM115
         with open_raw(name) as stream:
-            shutil.copyfileobj(stream, self._copy)
-        self._copy.flush()
+            copy = self._copied(lambda file: shutil.copyfileobj(stream, file))
         label = "standard input" if name == "-" else name
-        if not (layout := layout_of(self._copy.name, self._chosen)):
+        if not (layout := layout_of(copy, self._chosen)):
             raise UsageError(f"{label} has no column {self._chosen[0]}. If it is a log, give --column ''.")
-        self.tables = [File(self._copy.name, layout, label)]
+        self.tables = [File(copy, layout, label)]
 
     @classmethod
     def begun(cls, names: CommandLine, settings: Settings) -> "Inputs":

@@ -70,8 +70,8 @@ def check_understood(marks: list[Mark], first_unread: str, warnings: list[str]) 
     if first_unread:
         raise StreamgenError(
             f"No line could be read as an access log. Here is one, with its words masked:\n  {first_unread}\n"
-            "A line needs a time with a year, the visitor's address, a URL and a status, so the server must log those. "
-            "If it does, give the format with --log-format, or for JSON the keys with --json-field.\n"
+            "A line needs a time with a year and seconds, the visitor's address, a URL and a status, so the server "
+            "must log those. If it does, give the format with --log-format, or for JSON the keys with --json-field.\n"
             "A table of clicks needs a header row. If this one has it, name one of its columns with --column."
         )
     if warnings:

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import zipfile
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any, cast
 
 from streamgen.parsing.fields import MAX_LINE
@@ -18,7 +19,7 @@ from streamgen.sources.decompressing import decompressed, is_compressed
 _BLOCKS_AHEAD = 16
 _SPARE_THREADS = threading.Semaphore(2)  # so that memory does not grow with the number of logs that are merged
 _DEEPEST = 4  # layers, as in a zip of a .tar.gz of .gz files
-_ZIP = b"PK\x03\x04"
+_ZIP, PARQUET_MARK = b"PK\x03\x04", b"PAR1"
 _ENCRYPTED, _DEFLATE64 = 1, 9  # a flag and a method in zip files
 
 
@@ -29,18 +30,31 @@ def _is_tar(opening: bytes) -> bool:
 
 def is_packed(opening: bytes) -> bool:
     """False for plain lines."""
-    is_archive = is_compressed(opening) or opening.startswith(_ZIP) or _is_tar(opening)
+    is_archive = is_compressed(opening) or opening.startswith((_ZIP, PARQUET_MARK)) or _is_tar(opening)
     is_export = reshaping.is_json_document(opening) or reshaping.message_column(opening) is not None
     return is_archive or is_export or reshaping.is_drawn_table(opening) or reshaping.ends_lines_with_return(opening)
 
 
-def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:
-    if not file.seekable():
-        with tempfile.TemporaryFile() as copy:  # a zip archive lists its members at its end
-            shutil.copyfileobj(file, copy)
-            yield from _zip_members(copy)
+@contextmanager
+def _seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """For a kind of file that lists its content at its end."""
+    if file.seekable():
+        yield file
         return
-    with zipfile.ZipFile(file) as archive:
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy)
+        yield copy
+
+
+def _parquet_lines(file: IO[bytes]) -> Iterator[bytes]:
+    from streamgen.sources.parquet import lines_of_rows  # loads pyarrow
+
+    with _seekable(file) as whole:
+        yield from lines_of_rows(whole)
+
+
+def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:
+    with _seekable(file) as whole, zipfile.ZipFile(whole) as archive:
         for member in archive.infolist():
             if not member.is_dir():
                 yield member.filename, _zip_content(archive, member)
@@ -111,6 +125,8 @@ class Unpacked(Blocks):
             yield from self._joined(_zip_members(file), depth + 1)
         elif _is_tar(opening):
             yield from self._joined(_tar_members(file), depth + 1)
+        elif opening.startswith(PARQUET_MARK):
+            yield from _parquet_lines(file)
         elif reshaping.is_json_document(opening):
             yield from reshaping.entries_of_document(blocks_of(file), opening)
         elif (column := reshaping.message_column(opening)) is not None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from streamgen.errors import UsageError
 from streamgen.queries.requests import Json
 from streamgen.report.files import SessionFormat
-from streamgen.tables.nesting import Arrow
+from streamgen.sources.nesting import Arrow
 
 
 def _scalars(row: Json) -> Json:
@@ -114,6 +114,7 @@ def sessions_table(parts: Iterator[list[Json]], visitor_type: Arrow) -> Arrow:
     form = SessionFormat(".parquet", with_client=True)
     table = pa.concat_tables([form.encode([]), *map(form.encode, parts)])
     visitors = table["visitor"]
+    visitor_type = visitor_type.value_type if pa.types.is_dictionary(visitor_type) else visitor_type
     if pa.types.is_integer(visitor_type) or pa.types.is_floating(visitor_type):
         with suppress(pa.ArrowInvalid):  # some rows went by another column
             visitors = visitors.cast(visitor_type)

@@ -11,12 +11,12 @@ from streamgen.arrays import Array
 from streamgen.records import hits
 from streamgen.records.hits import NO_TIME
 from streamgen.records.traits import COUNTRY, LOT
+from streamgen.sources.nesting import Arrow, as_text
 from streamgen.tables import countries
 from streamgen.tables.clicks import Clicks
 from streamgen.tables.lookup import Lookup, hashes_of, mixed
 from streamgen.tables.meanings import Meanings, device
 from streamgen.tables.moments import SECOND, Moments
-from streamgen.tables.nesting import Arrow, as_text
 from streamgen.tables.plan import Plan, rows_in
 from streamgen.tables.reading import Columns
 from streamgen.tables.recognition import FIRST_TOUCH
@@ -59,9 +59,12 @@ class Encoder:
         small = clicks.small
         visitors, small["client"] = self._visitors(part, plan)
         targets, skips = self._targets(part, plan), self._skips(part, plan)
-        small["target"] = np.where(visitors == 0, NO_VISITOR, np.where(skips == hits.VIEW, targets, skips))
-        small["event"] = self._judged(meanings.event, plan.one_each(part, "event", "action"), rows)
-        meanings.count_events(small["event"])
+        events = self._judged(meanings.event, plan.one_each(part, "event", "action"), rows)
+        actions = self._actions(part, plan, np.flatnonzero((skips == hits.METHOD) & (events == 0)))
+        meanings.count_events(events)
+        is_kept = (skips == hits.VIEW) | (actions != 0)
+        small["target"] = np.where(visitors == 0, NO_VISITOR, np.where(is_kept, targets, skips))
+        small["event"] = np.where(actions, actions, events)
         origins = plan.one_each(part, "referrer", "source", "medium", "campaign")
         first_touch = plan.columns(part, "first_touch") or [None] * len(FIRST_TOUCH)
         small["origin"] = self._judged(meanings.origin, origins + first_touch, rows)
@@ -106,7 +109,16 @@ class Encoder:
     def _targets(self, part: Columns, plan: Plan) -> Array:
         has_assets = "status" in plan.roles or not plan.columns(part, "visitor", "session")
         judge = self._meanings.request if has_assets else self._meanings.view
-        return self._judged(judge, plan.one_each(part, "host") + plan.columns(part, "page"), rows_in(part))
+        return self._judged(judge, plan.one_each(part, "query", "host") + plan.columns(part, "page"), rows_in(part))
+
+    def _actions(self, part: Columns, plan: Plan, rows: Array) -> Array:
+        """Of each row. Only these rows, which are no GET, can have one."""
+        actions = np.zeros(rows_in(part), np.int64)
+        if len(rows):
+            columns = plan.one_each(part, "method", "status", "host") + plan.columns(part, "page")
+            taken = [None if column is None else as_text(column).take(rows) for column in columns]
+            actions[rows] = self._judged(self._meanings.action, taken, len(rows))
+        return actions
 
     def _skips(self, part: Columns, plan: Plan) -> Array:
         agent, address, status, method = plan.one_each(part, "agent", "address", "status", "method")

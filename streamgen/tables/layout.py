@@ -4,8 +4,9 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import IO, Any, NamedTuple, cast
 
@@ -14,6 +15,7 @@ import msgspec
 from streamgen.errors import StreamgenError
 from streamgen.sources.blocks import Blocks, blocks_of
 from streamgen.sources.reading import Reader, open_raw
+from streamgen.sources.unpacking import PARQUET_MARK
 from streamgen.tables import roles
 from streamgen.tables.roles import Sample, hinted, mostly, named
 from streamgen.text import printable
@@ -21,11 +23,13 @@ from streamgen.text import printable
 PARQUET, DELIMITED, JSON = "Parquet", "CSV", "JSON"
 
 _HEAD = 1 << 16  # bytes
-_LINES_ABOVE_A_HEADER, _ROWS_LOOKED_AT = 30, 20
+_LINES_ABOVE_A_HEADER, ROWS_LOOKED_AT = 30, 20
 _LINES_ABOVE_OBJECTS = 4
 _DELIMITERS = ",;\t|"
 _DATA = re.compile(r"\d:\d\d|://|\d{5}|\d[-./]\d+[-./]\d")  # which no header has
 _BROWSER, _REQUEST = re.compile(r"Mozilla/\d"), re.compile(r"(?:GET|POST|HEAD) /")
+_OBJECT = re.compile(rb"\s*\{(?!')")  # not a Python dict, as pandas writes one into a cell
+_BY_COLUMN = re.compile(rb'\{"[^"]+":\{"0":[^{]*,"1":')  # as pandas writes JSON unless told otherwise
 # Logs have columns of these names too, for those who have logged in.
 _ALSO_IN_LOGS = {"user", "username", "cookie", "uid", "session", "sid"}
 
@@ -85,14 +89,18 @@ def objects_in(lines: list[bytes]) -> list[dict[str, Any]]:
 def layout_of(name: str, chosen: list[str]) -> Layout | None:
     """None for anything but a table of clicks. A file that has a `chosen` column is one."""
     with open_raw(name) as raw:
-        if raw.read(4) == b"PAR1":
-            return Layout(PARQUET)
+        is_parquet = raw.read(len(PARQUET_MARK)) == PARQUET_MARK
     with text_of(name) as (text, _):
         lines = text.read(_HEAD).split(b"\n")
-    if any(line.lstrip().startswith(b"{") for line in lines[:_LINES_ABOVE_OBJECTS]):
-        objects = objects_in(lines[:_ROWS_LOOKED_AT])
+    if is_parquet:
+        found = None if chosen else _with_header(lines)
+        return None if found and holds_requests(found[1]) else Layout(PARQUET)
+    if _BY_COLUMN.match(lines[0]):
+        raise StreamgenError(f"{name} is a table saved column by column. In pandas, give to_json orient='records'.")
+    if any(map(_OBJECT.match, lines[:_LINES_ABOVE_OBJECTS])):
+        objects = objects_in(lines[:ROWS_LOOKED_AT])
         layout, sample = Layout(JSON), _sample_of(objects)
-    elif found := _with_header([line.decode(errors="replace") for line in lines]):
+    elif found := _with_header(lines):
         objects, (layout, sample) = [], found
     else:
         return None
@@ -134,9 +142,9 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return []
 
 
-def _with_header(lines: list[str]) -> tuple[Layout, Sample] | None:
+def _with_header(raw_lines: list[bytes]) -> tuple[Layout, Sample] | None:
     """Titles and notes may stand above it, so it is the line with the most known names, and then the most cells."""
-    candidates = []
+    lines, candidates = [line.decode(errors="replace") for line in raw_lines], []
     for number, line in enumerate(lines[:_LINES_ABOVE_A_HEADER]):
         if line.startswith("#F") or _DATA.search(line):  # W3C's #Fields head a log
             continue
@@ -149,7 +157,7 @@ def _with_header(lines: list[str]) -> tuple[Layout, Sample] | None:
     *_, delimiter, number = max(candidates)
     header_lines = number + 1
     rows = (_cells(line, delimiter) for line in lines[header_lines:])
-    filled = list(islice(filter(any, rows), _ROWS_LOOKED_AT))
+    filled = list(islice(filter(any, rows), ROWS_LOOKED_AT))
     names = _cells(lines[number], delimiter)
     if _have_row_names(filled, names):
         names.insert(0, "")
@@ -171,15 +179,26 @@ def _have_row_names(rows: list[list[str]], names: list[str]) -> bool:
     return further_on and not in_place
 
 
+def _any_is_like(sample: Sample, pattern: re.Pattern[str], columns: Iterable[str]) -> bool:
+    return any(mostly(pattern, sample[column]) for column in columns)
+
+
+def _speaks_of_http(sample: Sample) -> bool:
+    statuses = [name for name in sample if "status" in name.lower() or roles.plain(name).endswith("responsecode")]
+    return _any_is_like(sample, roles.STATUS, statuses) or _any_is_like(sample, _REQUEST, sample)
+
+
+def holds_requests(sample: Sample) -> bool:
+    """Whether a DataFrame or a Parquet file is an access log, whose page views and robots are yet to be found."""
+    return _speaks_of_http(sample) and _any_is_like(sample, roles.ADDRESS, sample)
+
+
 def _holds_clicks(sample: Sample, kind: str) -> bool:
     """An export of an access log has statuses, or knows its visitors only by their addresses."""
-
-    def having(pattern: re.Pattern[str], columns: list[str]) -> bool:
-        return any(mostly(pattern, sample[column]) for column in columns)
-
-    columns = list(sample)
-    statuses = [name for name in columns if "status" in name.lower() or roles.plain(name).endswith("responsecode")]
-    if having(roles.STATUS, statuses) or having(_REQUEST, columns):
+    having, columns = partial(_any_is_like, sample), list(sample)
+    if roles.GA4_PARAMETERS in sample:  # whose cells may have several lines, so that the sample is of no use
+        return True
+    if _speaks_of_http(sample):
         return False
     ids = [name for role in ("visitor", "session") for name in (*named(role, columns), *hinted(role, columns))]
     if named("address", columns) or having(roles.ADDRESS, columns) or having(_BROWSER, columns):

@@ -11,7 +11,7 @@ from streamgen.machine import SLACK
 from streamgen.parsing.judgements import Judgements
 from streamgen.parsing.lines import MAX_LINES
 from streamgen.searching import hash_bytes, mix
-from streamgen.tables.nesting import Arrow, as_text
+from streamgen.sources.nesting import Arrow, as_text
 
 
 @kernel

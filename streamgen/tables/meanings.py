@@ -34,10 +34,11 @@ _VIEW_NAMES = (
 _VIEWS = frozenset(map(plain, _VIEW_NAMES.split()))
 _NAMED_BY_ACTION = ("struct", "event", "track")  # Snowplow's and Segment's kinds, whose names are in another column
 _MOST_EVENTS = 10_000
+_OK = 200
 _LONGEST_TEXT, _LONGEST_SCHEME = 120, 20  # characters
 _NOTHING = re.compile(r"\(.*\)|<.*>|none|null|nan|n/?a|direct|unknown|-", re.IGNORECASE)  # as in `(not set)`
 _WITHHELD = ("<other>", "(data deleted)", "(other)")  # in GA4
-_DEVICES = {"computer": "desktop", "pc": "desktop", "phone": "mobile", "smartphone": "mobile"}
+_DEVICES = {"computer": "desktop", "pc": "desktop", "laptop": "desktop", "phone": "mobile", "smartphone": "mobile"}
 
 
 class Listing(Generic[Item]):
@@ -99,12 +100,12 @@ class Meanings:
     def _named(self, name: str) -> int:
         return noted_id(name, self.names)
 
-    def view(self, host: str, *parts: str) -> int:
-        return self._target(self._judge_of_views, address_of(host, *parts))
+    def view(self, query: str, host: str, *parts: str) -> int:
+        return self._target(self._judge_of_views, address_of(host, *parts, query=query))
 
-    def request(self, host: str, *parts: str) -> int:
+    def request(self, query: str, host: str, *parts: str) -> int:
         """Of a table that has assets too."""
-        return self._target(self._judge_of_requests, address_of(host, *parts))
+        return self._target(self._judge_of_requests, address_of(host, *parts, query=query))
 
     def _target(self, judge: TargetJudge, address: Address) -> int:
         if not address.path:
@@ -127,10 +128,22 @@ class Meanings:
             self.has_named_views |= bool(name)
             return 0
         name = f"{EVENT} {tidy_text(name)}"
-        if len(self.events) > _MOST_EVENTS and name_id(name) not in self.names:
+        if self._has_no_room_for(name):
             name = f"{EVENT} (other)"
         is_goal = any(goal.takes_action(name, lambda _: False) for goal in self._goals)
         return self.events.place(Event(self._named(name), flags.IS_ACTION | flags.REACHES_GOAL * is_goal))
+
+    def action(self, method: str, status: str, host: str, *parts: str) -> int:
+        """Of a request such as `POST /order 303`. It is 0 for one that changes nothing."""
+        code = int(status[:3]) if status[:3].isdecimal() else _OK
+        name = self._judge_of_requests.action(method, code, address_of(host, *parts))
+        if not name or self._has_no_room_for(name):
+            return 0
+        signals = flags.IS_ACTION | self._judge_of_requests.action_signals(name) & flags.REACHES_GOAL
+        return self.events.place(Event(self._named(name), signals))
+
+    def _has_no_room_for(self, event: str) -> bool:
+        return len(self.events) > _MOST_EVENTS and name_id(event) not in self.names
 
     def count_events(self, places: Array) -> None:
         rows = np.bincount(places, minlength=len(self.events))
@@ -143,7 +156,7 @@ class Meanings:
 
     def origin(self, referrer: str, *tags: str) -> int:
         """`tags` are a source, a medium and a campaign, and then the same of the visitor's first session."""
-        url = referrer if "/" in referrer else f"http://{referrer}"
+        url = referrer if "://" in referrer[:_LONGEST_SCHEME] or referrer.startswith("/") else f"http://{referrer}"
         host = "" if _NOTHING.fullmatch(referrer) else split_target(url)[0]
         source = source_name(host)
         if self._is_own(host) or is_a_detour(source):
@@ -197,8 +210,8 @@ def tidy_text(text: str) -> str:
     return printable(" ".join(words))[:_LONGEST_TEXT]
 
 
-def address_of(host: str, *parts: str) -> Address:
-    """An item that is no URL is named as a path, and several parts make a hierarchy."""
+def address_of(host: str, *parts: str, query: str = "") -> Address:
+    """An item that is no URL is named as a path, and several parts make a hierarchy. A URL's own query comes first."""
     text = "/".join(filter(None, map(str.strip, parts)))
     if not text:
         return Address("", "", "")
@@ -206,8 +219,8 @@ def address_of(host: str, *parts: str) -> Address:
     if not URL.match(text) and not has_scheme:
         return Address(host_name(host), "/" + text.replace("?", "%3F").replace("#", "%23"), "")
     text = text.replace("/#!/", "/").replace("/#/", "/")  # an app's routes, which no log would show
-    named, path, query = split_target(text if text.startswith("/") or has_scheme else f"http://{text}")
-    return Address(host_name(named or host), path or "/", query)
+    named, path, own_query = split_target(text if text.startswith("/") or has_scheme else f"http://{text}")
+    return Address(host_name(named or host), path or "/", own_query or query.removeprefix("?"))
 
 
 def home_host(hosts: list[str], pages: list[str], settings: Settings) -> str:

@@ -16,7 +16,7 @@ from streamgen.parsing.zones import in_utc
 from streamgen.records.hits import NO_TIME
 from streamgen.sessions.dating import EARLIEST, LATEST
 from streamgen.settings import Settings
-from streamgen.tables.nesting import Arrow, as_text
+from streamgen.sources.nesting import Arrow, as_text
 from streamgen.tables.roles import MIDNIGHT
 from streamgen.text import DAY, HOUR, MINUTE, printable
 

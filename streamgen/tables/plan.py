@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from streamgen.errors import StreamgenError
 from streamgen.settings import Settings
+from streamgen.sources.nesting import Arrow, as_text
 from streamgen.tables import roles
 from streamgen.tables.meanings import home_host
 from streamgen.tables.moments import SECOND, Moments
-from streamgen.tables.nesting import Arrow, as_text
 from streamgen.tables.reading import Columns, Table
 from streamgen.tables.recognition import Roles, recognized
 from streamgen.tables.visitors import first_id, id_of_guests

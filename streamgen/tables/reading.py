@@ -2,26 +2,38 @@
 
 import csv
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import IO, Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamgen.errors import StreamgenError
+from streamgen.sources import nesting
 from streamgen.sources.blocks import damage_warning
 from streamgen.sources.discovery import anchored
+from streamgen.sources.nesting import Arrow
 from streamgen.sources.reading import open_raw
-from streamgen.tables import nesting
-from streamgen.tables.layout import DELIMITED, PARQUET, Layout, flattened, objects_in, text_of
-from streamgen.tables.nesting import Arrow
+from streamgen.tables.layout import (
+    DELIMITED,
+    PARQUET,
+    ROWS_LOOKED_AT,
+    Layout,
+    flattened,
+    holds_requests,
+    objects_in,
+    text_of,
+)
 
 Columns = dict[str, Arrow]  # by their dotted names
 
 PART = 1 << 16  # rows
 _NULLS = (r"\N", r"\\N", "NULL")  # as databases export a missing value; `NA` is also Namibia
+_PARTITION, _NO_PARTITION = re.compile(r"/(\w+)=([^/]*)(?=/)"), ("__HIVE_DEFAULT_PARTITION__", *_NULLS)
 _CHUNK = 1 << 22  # bytes of text
 _LINES_IN_A_CELL = 200
 _JSON_OBJECT = r'(?s)^\{\s*".*\}\s*$'
@@ -100,6 +112,16 @@ class InMemory(Table):
     def _tables(self, wanted: list[str] | None, repetitive: list[str]) -> Iterator[Arrow]:
         yield self._table
 
+    def is_a_log(self) -> bool:
+        first = self._table.slice(0, ROWS_LOOKED_AT)
+        columns = {name: nesting.column(first, name) for name in nesting.names(first)}
+        return holds_requests({name: nesting.as_text(cells).to_pylist() for name, cells in columns.items()})
+
+    def write(self, file: IO[bytes]) -> None:
+        from pyarrow.parquet import write_table
+
+        write_table(self._table, file)
+
 
 def _from_pandas(frame: Any) -> Arrow:
     """Column by column, so that one with values of several types is no obstacle."""
@@ -108,6 +130,8 @@ def _from_pandas(frame: Any) -> Arrow:
     has_index = any(frame.index.names) or frame.index.dtype.kind == "M"
     columns: dict[str, Arrow] = {}
     for name, values in (frame.reset_index(allow_duplicates=True) if has_index else frame).items():
+        if str(values.dtype).startswith("period"):
+            values = values.dt.to_timestamp()
         try:
             column = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):
@@ -123,9 +147,15 @@ class File(Table):
         self.size = os.path.getsize(name) if os.path.isfile(name) else 0
 
     def _tables(self, wanted: list[str] | None, repetitive: list[str]) -> Iterator[Arrow]:
-        if self.kind == PARQUET:
-            yield from self._parquet(wanted, repetitive)
-            return
+        partitions = _partitions_in(self._name)
+        for table in self._parquet(wanted, repetitive) if self.kind == PARQUET else self._text(wanted):
+            whole = table
+            for name in _holding(wanted, partitions):
+                if name not in table.column_names:
+                    whole = whole.append_column(name, pa.repeat(partitions[name], len(table)))
+            yield whole
+
+    def _text(self, wanted: list[str] | None) -> Iterator[Arrow]:
         with text_of(self._name) as (text, source):
             for _ in range(self._layout.header_lines):
                 text.readline()
@@ -180,6 +210,11 @@ class File(Table):
         for name, column in zip(names, cells, strict=True):
             is_row = pc.or_(is_row, pc.and_(pc.not_equal(column, ""), pc.not_equal(column, name)))
         return pa.table(cells, names).filter(is_row)
+
+
+def _partitions_in(path: str) -> dict[str, str]:
+    """A dataset that is split by a column has it only in its folders' names, as in `event=purchase/part-0.parquet`."""
+    return {key: "" if value in _NO_PARTITION else unquote(value) for key, value in _PARTITION.findall(path)}
 
 
 def _without_nulls(cells: Arrow) -> Arrow:

@@ -8,9 +8,9 @@ from streamgen.errors import UsageError
 
 # Best first. A name is compared without its case and punctuation, and a nested one also by its last part.
 _NAMES = {
-    "visitor": "user_pseudo_id domain_userid anonymous_id full_visitor_id visitor_id idvisitor visitor client_id cid "
-    "distinct_id cookie_id device_id browser_id network_userid user_id uid customer_id member_id account_id person_id "
-    "user customer username user_name cookie",
+    "visitor": "user_pseudo_id domain_userid anonymous_id full_visitor_id visitor_id idvisitor post_visid_high visitor "
+    "client_id cid distinct_id cookie_id device_id browser_id network_userid user_id uid customer_id member_id "
+    "account_id person_id user customer username user_name cookie",
     "session": "session_id domain_sessionid ga_session_id visit_id idvisit session_key user_session session visit sid",
     "time": "derived_tstamp event_timestamp timestamp event_time event_datetime datetime date_time collector_tstamp "
     "dvce_created_tstamp ts tstamp time viewed_at occurred_at clicked_at visited_at created_at server_time "
@@ -19,8 +19,9 @@ _NAMES = {
     "page": "page_location page_url url current_url full_url href page_urlpath page_path url_path pathname path uri "
     "request_uri cs_uri_stem page page_name screen_name screen firebase_screen location link item item_id item_name "
     "product product_id product_name sku article article_id content_id page_id",
+    "query": "page_urlquery url_query query_string querystring cs_uri_query page_search",
     "order": "order seq sequence step position hit_number click_number event_index",
-    "event": "event_name event event_type action action_type hit_type",
+    "event": "event_name event event_type action action_type hit_type post_page_event page_event",
     "title": "page_title title document_title current_page_title",
     "host": "page_urlhost hostname host page_hostname domain",
     "referrer": "page_referrer referrer referer referrer_url http_referer refr_urlhost referrer_domain",
@@ -51,14 +52,16 @@ _SINCE_1970 = r"1\d{9}(?:\d{3}){0,3}(?:\.\d+)?"
 MIDNIGHT = re.compile(r"[ T]00:00:00.*")  # after a date
 MOMENT = re.compile(rf".*(?:{_CLOCK_OR_DATE})|\s*{_SINCE_1970}\s*$")
 ADDRESS = re.compile(r"\s*(?:(?:\d{1,3}\.){3}\d{1,3}(?![\d.])|[\da-f]{0,4}:[\da-f]{0,4}:[\da-f]{0,4}:|[\da-f]*::)")
-STATUS = re.compile(r"\s*[1-5]\d\d(?:\.0)?\s*$")
+STATUS = re.compile(r"\s*[1-5]\d\d(?:[.,]0)?\s*$")
 NUMBER = re.compile(r"\s*-?\d+(?:[.,]\d+)?\s*$")
 
 # What stands in a column of ids for nobody.
 NO_ID = (
-    *("", "-", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "undefined", "\\N", "(not set)"),
+    *("", "-", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "undefined", "\\N", "(not set)", "<NA>"),
     *("-1", "anonymous", "Anonymous", "guest", "Guest"),
 )
+
+GA4_PARAMETERS = "event_params"
 
 Sample = dict[str, list[str]]  # the first values of each column, as text
 
@@ -77,6 +80,7 @@ _RANKS = {role: {plain(name): rank for rank, name in enumerate(names.split())} f
 _TELLING_PARENTS = re.compile(
     r"(?:\*\.)?(?:event_params|(?:event_)?properties|context|collected_traffic_source|device|geo|page|data)\."
 )
+_FLATTENED_PARENT = re.compile(r"^(?:context|properties)_")  # as warehouses flatten Segment's events
 _TOOL = re.compile(r"^\[\w+\] ")  # as in `[Amplitude] Page URL`
 
 
@@ -86,7 +90,8 @@ def named(role: str, columns: Iterable[str]) -> list[str]:
     for column in columns:
         bare = re.sub(r"\s*[(\[].*", "", column) if role == "time" else column  # as in `Time (UTC)`
         last = _TOOL.sub("", column.rpartition(".")[2]) if _TELLING_PARENTS.match(column) else ""
-        if known := [ranks[key] for key in (plain(bare), plain(last)) if key in ranks]:
+        keys = map(plain, (bare, last, _FLATTENED_PARENT.sub("", column)))
+        if known := [ranks[key] for key in keys if key in ranks]:
             found[column] = min(known)
     return sorted(found, key=found.__getitem__)
 

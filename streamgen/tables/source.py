@@ -11,7 +11,7 @@ from streamgen.arrays import Array, stable_order
 from streamgen.errors import StreamgenError
 from streamgen.records import hits
 from streamgen.records.hits import END_OF_TIME, Batch, Hits
-from streamgen.settings import Settings, seconds
+from streamgen.settings import Settings, flag, seconds
 from streamgen.sources.ahead import ahead
 from streamgen.sources.identity import Marks
 from streamgen.sources.progress import Progress
@@ -32,6 +32,7 @@ _PARTS_AHEAD = 1  # that pyarrow reads on another thread
 _STEP = 30  # seconds between the views of a table that has no clock
 _STARTS_WITHIN = 20 * HOUR  # of their day, so that its sessions end on it too
 _STEPS_COMPARED = 1000  # in each part
+_COLUMNS_NEEDED = {"ignore_client": "address", "ignore_agent": "agent"}  # by settings
 _RARE = 0.01  # of the rows
 
 
@@ -76,6 +77,7 @@ class Tables:
         has_clock = any(plan.with_clock_known(moments).has_clock for plan in self.plans)
         if has_clock and (timeless := [plan.table.label for plan in self.plans if not plan.has_clock]):
             raise StreamgenError(f"{timeless[0]} has no times, and another table has. Replay them one at a time.")
+        self._warnings += self._idle_settings()
         encoder.find_logins(self.plans)
         with ExitStack() as stack:
             by_time = stack.enter_context(closing(Sorter(_second)))
@@ -93,6 +95,15 @@ class Tables:
             latest = tomorrow if self._future < _RARE * self._rows else END_OF_TIME
             writer = HitWriter(meanings, self._views(meanings), self._secret, latest, has_clock=has_clock)
             yield from self._batches(by_time, writer, encoder, meanings, latest)
+
+    def _idle_settings(self) -> Iterator[str]:
+        for setting, role in _COLUMNS_NEEDED.items():
+            lacking = [plan.table for plan in self.plans if role not in plan.roles]
+            if lacking and getattr(self._settings, setting):
+                yield (
+                    f"{flag(setting)} does nothing for {lacking[0].label}, where no column is known to be the {role}. "
+                    f"Name it with {lacking[0].option('column', f'{role}=NAME')}."
+                )
 
     def _views(self, meanings: Meanings) -> Array:
         """Which of the listed events are page views. Those with a known name for one are not listed."""

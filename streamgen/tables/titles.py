@@ -8,9 +8,9 @@ from streamgen.arrays import Array
 from streamgen.pages.masking import SESSIONS_TO_SHOW_AN_ID
 from streamgen.profiles.offering import error_in
 from streamgen.records.traits import LOT
+from streamgen.sources.nesting import Arrow
 from streamgen.tables.lookup import Lookup
 from streamgen.tables.meanings import Listing, Meanings, tidy_text
-from streamgen.tables.nesting import Arrow
 
 _MOST = 200_000  # titles, and pairs of a page and a title
 _TITLE_BITS = _MOST.bit_length()

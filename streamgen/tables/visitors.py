@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamgen.arrays import Array
+from streamgen.sources.nesting import Arrow
 from streamgen.tables.lookup import clear_any, hashes_of, mixed
-from streamgen.tables.nesting import Arrow
 from streamgen.tables.roles import NO_ID
 
 _NO_NUMBER = re.compile(r"[^1-9]+")  # zeros, or a word
