@@ -96,11 +96,33 @@ def test_a_query_in_a_column_of_its_own(clicks):
     assert assert_read_right(table.assign(device="laptop"))["segments"]["device"] == {"desktop": 1}
 
 
-@pytest.mark.parametrize("time", ["time", "zeit"])
-def test_a_dataset_has_columns_in_its_folders_names(time, clicks, tmp_path):
-    table = clicks.assign(country="DE", date=clicks["time"].dt.date).rename(columns={"time": time})
-    table.to_parquet(tmp_path / "set", partition_cols=["date", "event", "country"])
-    assert assert_read_right(tmp_path / "set")["segments"]["country"] == {"DE": 1}
+def test_a_dataset_has_columns_in_its_folders_names(clicks, tmp_path):
+    folder = tmp_path / "client_id=acme" / "source=ga4"
+    clicks.assign(country="DE").to_parquet(folder, partition_cols=["event", "country"])
+    assert assert_read_right(folder)["segments"]["country"] == {"DE": 1}
+
+
+def test_clicks_stay_clicks_beside_an_address_and_a_status(clicks, tmp_path):
+    table = clicks.assign(ip="192.0.2.1", status=200)
+    table.to_parquet(tmp_path / "a.parquet")
+    for given in (table, tmp_path / "a.parquet"):
+        assert_read_right(given)
+
+
+def test_empty_parts_do_not_decide_what_the_others_are(parsed_log, clicks, tmp_path):
+    for name, table in {"log": parsed_log, "clicks": clicks}.items():
+        (folder := tmp_path / name).mkdir()
+        parts = [table[:0]] * 4 + [table]
+        for number, part in enumerate(parts):
+            part.to_parquet(folder / f"{number}.parquet")
+        assert figures(replayed(folder)) == figures(replayed(parts)) == figures(replayed(table))
+
+
+def test_a_log_with_lists_of_headers_and_odd_columns(parsed_log, tmp_path):
+    listed = parsed_log.assign(user_agent=[[agent] for agent in parsed_log["user_agent"]])
+    listed.to_parquet(tmp_path / "a.parquet")
+    odd = listed.assign(size=pd.cut(listed["status"], 3), tls=[{}] * len(listed))
+    assert figures(replayed(tmp_path / "a.parquet")) == figures(replayed(odd)) == figures(replayed(parsed_log))
 
 
 def test_matomos_actions_once_flattened(clicks):

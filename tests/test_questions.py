@@ -398,7 +398,7 @@ def test_a_download_is_rated_while_it_was_a_goal_under_any_spelling(tmp_path):
 
     rated_after(0, [])
     assert rated_after(1, download) == {(20, 200)}
-    assert rated_after(2, "/thanks") == {(20, 191)}
+    assert rated_after(2, "/thanks") == {(0, 0)}
     assert rated_after(3, download) == {(20, 200)}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamgen.arrays import Array, owners_of
+from streamgen.arrays import Array
 from streamgen.pages.steps import Step
 from streamgen.parsing.judging import TargetJudge, address_of
 from streamgen.queries.requests import Json
@@ -25,48 +25,44 @@ def _may_be_a_view(step: Step, settings: Settings) -> bool:
     return step.takes_stored_views and outcome not in (ASSET, SERVICE)
 
 
-def _recorded_during(step: Step, whole: Selected) -> tuple[int, int]:
-    """The span in which the step's downloads and redirects were stored. That takes a goal, under any spelling."""
-    goals_since, actions = whole.snapshot.goals_since, whole.sessions.actions
+def _recorded_since(step: Step, whole: Selected) -> int:
+    """When the step's downloads and redirects began to be stored. That takes a goal, under any spelling."""
+    goals_since = whole.snapshot.goals_since
     if step.text in goals_since:
-        return goals_since[step.text], END_OF_TIME
+        return goals_since[step.text]
     taken = whole.steps_taking(step)[1]
     taken = taken[whole.is_kept_for_a_goal[taken]]
-    if not len(taken):
-        return NO_TIME if _may_be_a_view(step, whole.settings) else END_OF_TIME, END_OF_TIME
-    for goal, since in sorted(goals_since.items(), key=lambda item: item[1]):
-        if np.isin(whole.steps_taking(Step.of(goal))[1], taken).any():
-            return since, END_OF_TIME
-    takers = owners_of(actions.offsets)[taken]  # from the time when it was a goal
-    return int(whole.sessions.ends[takers].min()) - 1, int(whole.starts[takers].max())
+    if not len(taken) and _may_be_a_view(step, whole.settings):
+        return NO_TIME
+    keeping = (goal for goal in goals_since if np.isin(whole.steps_taking(Step.of(goal))[1], taken).any())
+    return min((goals_since[goal] for goal in keeping), default=END_OF_TIME)
 
 
 def watched(text: str, selected: Selected) -> Array:
     """Of which sessions it can be known whether they reached a goal, or took a step."""
-    step, whole = Step.of(text), selected.whole
+    step, sessions, whole = Step.of(text), selected.sessions, selected.whole
     if not step.takes_views:
-        return ~selected.sessions.having(HAS_NO_ACTIONS)
-    since, until = _recorded_during(step, whole)
-
-    def is_inside(table: Selected) -> Array:
-        inside: Array = (table.sessions.ends > since) & (table.starts <= until)
-        return inside
-
-    is_watched = is_inside(selected)
+        return ~sessions.having(HAS_NO_ACTIONS)
+    since = _recorded_since(step, whole)
+    is_watched: Array = sessions.ends > since
     if not is_watched.all():
-        was_always_stored = whole.reaching(step, without_goals=True)[~is_inside(whole)].any()
+        was_always_stored = whole.reaching(step, without_goals=True)[whole.sessions.ends <= since].any()
         is_watched |= was_always_stored
     return is_watched
 
 
 def unreached(selected: Selected, texts: Iterable[str]) -> dict[str, str]:
-    """A warning for each of a question's goals or steps that nothing in its period matches. It may be misspelt."""
+    """A warning for each of a question's goals or steps that nothing in its period matches, or that is not recorded."""
     whole, warnings = selected.whole, {}
     for text in texts:
         step = Step.of(text)
-        if len(whole) and text not in selected.snapshot.goals_since and not whole.reaching(step).any():
+        if not len(whole) or text in selected.snapshot.goals_since:
+            continue
+        if not whole.reaching(step).any():
             hint = _NOT_ALWAYS_RECORDED if step.takes_views and "/" in step.pattern else ""
             warnings[text] = f"Nothing in this period matches {printable(text)}.{hint}"
+        elif step.takes_views and not watched(text, whole).any():
+            warnings[text] = f"{printable(text)} was recorded only while it was a goal, so its rate is not known."
     return warnings
 
 

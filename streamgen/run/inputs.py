@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from streamgen.errors import StreamgenError, UsageError
@@ -98,10 +99,11 @@ class Inputs:
         from streamgen.tables.reading import InMemory
 
         tables = list(map(InMemory, frames))
-        if self._chosen or not all(table.is_a_log() for table in tables):
+        filled = [table for table in tables if not table.is_empty]
+        if filled and not self._chosen and all(table.is_a_log() for table in filled):
+            self.names = [self._copied(table.write_as_a_log) for table in filled]
+        else:
             self.tables = list(tables)
-            return
-        self.names = [self._copied(table.write) for table in tables]
 
     def _copied(self, write: Callable[[IO[bytes]], None]) -> str:
         """The name of a private file that lasts as long as these inputs."""
@@ -120,23 +122,24 @@ class Inputs:
         try:
             if self._chosen and len(self.names) == 1 and _is_stream(self.names[0]):
                 self._copy_stream(self.names[0])
-            elif any(map(self._is_table, self._first_files())):
+            elif any(islice(self._which_are_tables(), _LOOKED_AT)):
                 self._open_files()
         except OSError as error:
             raise unreadable(error) from None
 
-    def _first_files(self) -> list[str]:
+    def _which_are_tables(self) -> Iterator[bool]:
+        """For each file that can tell."""
         names = self.names[:_LOOKED_AT]
         if name := next(filter(_WORKBOOK_NAME.search, names), None):
             raise StreamgenError(f"{name} is a workbook. Save its sheet of clicks as CSV UTF-8, and give that.")
         if name := next(filter(_OTHER_TABLE_NAME.search, names), None):
             raise StreamgenError(f"{name} is in a form that streamgen does not read. Save its table as Parquet or CSV.")
-        return logs_named(names)[:_LOOKED_AT]
-
-    def _is_table(self, name: str) -> bool:
-        with suppress(OSError):  # whoever reads it next will say so
-            return self._layout(name) is not None
-        return False
+        for name in (file for given in self.names for file in logs_named([given])):
+            layout = None
+            with suppress(OSError):  # whoever reads it next will say so
+                layout = self._layout(name)
+            if not (layout and layout.is_empty):
+                yield layout is not None
 
     def _open_files(self) -> None:
         from streamgen.tables.reading import File

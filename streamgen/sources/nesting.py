@@ -38,13 +38,19 @@ def _children(values: Arrow) -> dict[str, Arrow]:
     return dict(zip((field.name for field in values.type), values.flatten(), strict=True))
 
 
-def names(parent: Arrow, prefix: str = "") -> list[str]:
-    """The dotted names of all columns that have one value in a row."""
+def _is_a_list_of_texts(values: Arrow) -> bool:
+    """As Caddy keeps each header."""
+    is_list = pa.types.is_list(values.type) or pa.types.is_large_list(values.type)
+    return bool(is_list and values.type.value_type in (pa.string(), pa.large_string()))
+
+
+def names(parent: Arrow, prefix: str = "", *, with_lists: bool = False) -> list[str]:
+    """The dotted names of all columns that have one value in a row, and perhaps of those with a list of texts."""
     found = []
     for name, values in _children(parent).items():
         if pa.types.is_struct(values.type):
-            found += names(values, f"{prefix}{name}.")
-        elif not pa.types.is_nested(values.type):
+            found += names(values, f"{prefix}{name}.", with_lists=with_lists)
+        elif not pa.types.is_nested(values.type) or (with_lists and _is_a_list_of_texts(values)):
             found.append(prefix + name)
         elif (pairs := _pairs(_whole(values))) is not None:
             keys = as_text(_children(pairs.flatten())["key"]).unique()[:_MOST_KEYS].to_pylist()
@@ -55,7 +61,7 @@ def names(parent: Arrow, prefix: str = "") -> list[str]:
 def column(parent: Arrow, name: str) -> Arrow:
     """All null where this part of a table lacks it."""
     children = _children(parent)
-    if name in children and not pa.types.is_nested(children[name].type):
+    if name in children and (not pa.types.is_nested(children[name].type) or _is_a_list_of_texts(children[name])):
         return _whole(children[name])
     for top, values in children.items():
         if name.startswith(top + "."):
@@ -81,6 +87,8 @@ def _value_of(pairs: Arrow, key: str) -> Arrow:
 def _as_string(values: Arrow) -> Arrow:
     if pa.types.is_dictionary(values.type):
         return _as_string(values.dictionary).take(values.indices)
+    if _is_a_list_of_texts(values):
+        return pc.binary_join(values.cast(pa.list_(pa.string())), ", ")
     if pa.types.is_floating(values.type):  # pandas makes floats of whole numbers with gaps
         values = pc.if_else(pc.is_nan(values), None, values)
         is_whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**62))

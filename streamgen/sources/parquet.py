@@ -1,6 +1,6 @@
-"""A Parquet file's rows as CSV, so that a log which is kept in that form is read like any other."""
+"""Arrow's rows as CSV, so that a log which is kept as Parquet or as a DataFrame is read like any other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import pyarrow as pa
@@ -10,19 +10,22 @@ from pyarrow.parquet import ParquetFile
 
 from streamgen.sources import nesting
 
-_ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 4096
 _BUFFER = 1 << 20  # bytes of each column; without one, a whole group of rows would be held
 
 
-def lines_of_rows(file: IO[bytes]) -> Iterator[bytes]:
+def lines_of_rows(batches: Iterable[nesting.Arrow]) -> Iterator[bytes]:
     """Under a header. Nested columns have dotted names, as far as the first rows show them."""
     names: list[str] = []
-    for batch in ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False).iter_batches(
-        _ROWS_AT_ONCE, use_threads=False
-    ):
+    for batch in filter(len, batches):
         rows, text = pa.Table.from_batches([batch]), pa.BufferOutputStream()
         options = csv.WriteOptions(include_header=not names)
-        names = names or nesting.names(rows)
+        names = names or nesting.names(rows, with_lists=True)
         cells = (nesting.as_text(nesting.column(rows, name)) for name in names)
         csv.write_csv(pa.table([pc.replace_substring(own, "\n", " ") for own in cells], names), text, options)
         yield text.getvalue().to_pybytes()
+
+
+def lines_of_parquet(file: IO[bytes]) -> Iterator[bytes]:
+    table = ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False)
+    return lines_of_rows(table.iter_batches(ROWS_AT_ONCE, use_threads=False))

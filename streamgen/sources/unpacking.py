@@ -47,10 +47,10 @@ def _seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _parquet_lines(file: IO[bytes]) -> Iterator[bytes]:
-    from streamgen.sources.parquet import lines_of_rows  # loads pyarrow
+    from streamgen.sources.parquet import lines_of_parquet  # loads pyarrow
 
     with _seekable(file) as whole:
-        yield from lines_of_rows(whole)
+        yield from lines_of_parquet(whole)
 
 
 def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:

@@ -28,6 +28,11 @@ _LINES_ABOVE_OBJECTS = 4
 _DELIMITERS = ",;\t|"
 _DATA = re.compile(r"\d:\d\d|://|\d{5}|\d[-./]\d+[-./]\d")  # which no header has
 _BROWSER, _REQUEST = re.compile(r"Mozilla/\d"), re.compile(r"(?:GET|POST|HEAD) /")
+_URL_OR_REQUEST, _WITH_SECONDS = (
+    re.compile(f"{roles.URL.pattern}|{_REQUEST.pattern}"),
+    re.compile(r".*\d:\d\d:\d\d|1\d{9}|1\.\d+e\+"),
+)
+_FOR_AN_ADDRESS = re.compile("ip|addr|client|remote|host|forwarded", re.IGNORECASE)
 _OBJECT = re.compile(rb"\s*\{(?!')")  # not a Python dict, as pandas writes one into a cell
 _BY_COLUMN = re.compile(rb'\{"[^"]+":\{"0":[^{]*,"1":')  # as pandas writes JSON unless told otherwise
 # Logs have columns of these names too, for those who have logged in.
@@ -39,6 +44,7 @@ class Layout(NamedTuple):
     delimiter: str = ""
     header: tuple[str, ...] = ()
     header_lines: int = 0  # up to the first row
+    is_empty: bool = False  # then it may as well be part of a log
 
 
 @contextmanager
@@ -90,11 +96,15 @@ def layout_of(name: str, chosen: list[str]) -> Layout | None:
     """None for anything but a table of clicks. A file that has a `chosen` column is one."""
     with open_raw(name) as raw:
         is_parquet = raw.read(len(PARQUET_MARK)) == PARQUET_MARK
-    with text_of(name) as (text, _):
+    with text_of(name) as (text, source):
         lines = text.read(_HEAD).split(b"\n")
     if is_parquet:
         found = None if chosen else _with_header(lines)
-        return None if found and holds_requests(found[1]) else Layout(PARQUET)
+        return (
+            None
+            if found and holds_requests(found[1])
+            else Layout(PARQUET, is_empty=not any(lines) and not source.damage)
+        )
     if _BY_COLUMN.match(lines[0]):
         raise StreamgenError(f"{name} is a table saved column by column. In pandas, give to_json orient='records'.")
     if any(map(_OBJECT.match, lines[:_LINES_ABOVE_OBJECTS])):
@@ -190,19 +200,33 @@ def _speaks_of_http(sample: Sample) -> bool:
 
 def holds_requests(sample: Sample) -> bool:
     """Whether a DataFrame or a Parquet file is an access log, whose page views and robots are yet to be found."""
-    return _speaks_of_http(sample) and _any_is_like(sample, roles.ADDRESS, sample)
+    addresses = [name for name in sample if _FOR_AN_ADDRESS.search(name) and "version" not in name.lower()]
+    has_parts = all(_any_is_like(sample, part, sample) for part in (_URL_OR_REQUEST, _WITH_SECONDS))
+    is_a_log = has_parts and _speaks_of_http(sample) and _any_is_like(sample, roles.ADDRESS, addresses)
+    return is_a_log and not _telling_ids(sample)
+
+
+def _ids(sample: Sample) -> list[str]:
+    return [name for role in ("visitor", "session") for name in (*named(role, sample), *hinted(role, sample))]
+
+
+def _telling_ids(sample: Sample) -> list[str]:
+    """Those that a log would not have."""
+    return [
+        name for name in _ids(sample) if roles.plain(name) not in _ALSO_IN_LOGS and set(sample[name]) - {*roles.NO_ID}
+    ]
 
 
 def _holds_clicks(sample: Sample, kind: str) -> bool:
     """An export of an access log has statuses, or knows its visitors only by their addresses."""
     having, columns = partial(_any_is_like, sample), list(sample)
-    if roles.GA4_PARAMETERS in sample:  # whose cells may have several lines, so that the sample is of no use
+    if roles.is_ga4_as_text(sample):  # whose cells may have several lines, so that the sample is of no use
         return True
     if _speaks_of_http(sample):
         return False
-    ids = [name for role in ("visitor", "session") for name in (*named(role, columns), *hinted(role, columns))]
+    ids = _ids(sample)
     if named("address", columns) or having(roles.ADDRESS, columns) or having(_BROWSER, columns):
-        ids = [name for name in ids if roles.plain(name) not in _ALSO_IN_LOGS and set(sample[name]) - {*roles.NO_ID}]
+        ids = _telling_ids(sample)
         if not ids or having(roles.STATUS, columns):
             return False
     has_urls, has_times = having(roles.URL, columns), having(roles.MOMENT, columns)

@@ -17,6 +17,7 @@ from streamgen.sources import nesting
 from streamgen.sources.blocks import damage_warning
 from streamgen.sources.discovery import anchored
 from streamgen.sources.nesting import Arrow
+from streamgen.sources.parquet import ROWS_AT_ONCE, lines_of_rows
 from streamgen.sources.reading import open_raw
 from streamgen.tables.layout import (
     DELIMITED,
@@ -28,12 +29,14 @@ from streamgen.tables.layout import (
     objects_in,
     text_of,
 )
+from streamgen.tables.roles import named
 
 Columns = dict[str, Arrow]  # by their dotted names
 
 PART = 1 << 16  # rows
 _NULLS = (r"\N", r"\\N", "NULL")  # as databases export a missing value; `NA` is also Namibia
 _PARTITION, _NO_PARTITION = re.compile(r"/(\w+)=([^/]*)(?=/)"), ("__HIVE_DEFAULT_PARTITION__", *_NULLS)
+_PARTITIONED_BY = ("event", "host", "device", "country")  # a `client_id=` or a `source=` is rather about the export
 _CHUNK = 1 << 22  # bytes of text
 _LINES_IN_A_CELL = 200
 _JSON_OBJECT = r'(?s)^\{\s*".*\}\s*$'
@@ -112,15 +115,17 @@ class InMemory(Table):
     def _tables(self, wanted: list[str] | None, repetitive: list[str]) -> Iterator[Arrow]:
         yield self._table
 
+    @property
+    def is_empty(self) -> bool:
+        return not len(self._table)
+
     def is_a_log(self) -> bool:
         first = self._table.slice(0, ROWS_LOOKED_AT)
         columns = {name: nesting.column(first, name) for name in nesting.names(first)}
         return holds_requests({name: nesting.as_text(cells).to_pylist() for name, cells in columns.items()})
 
-    def write(self, file: IO[bytes]) -> None:
-        from pyarrow.parquet import write_table
-
-        write_table(self._table, file)
+    def write_as_a_log(self, file: IO[bytes]) -> None:
+        file.writelines(lines_of_rows(self._table.to_batches(ROWS_AT_ONCE)))
 
 
 def _from_pandas(frame: Any) -> Arrow:
@@ -214,7 +219,8 @@ class File(Table):
 
 def _partitions_in(path: str) -> dict[str, str]:
     """A dataset that is split by a column has it only in its folders' names, as in `event=purchase/part-0.parquet`."""
-    return {key: "" if value in _NO_PARTITION else unquote(value) for key, value in _PARTITION.findall(path)}
+    values = {key: "" if value in _NO_PARTITION else unquote(value) for key, value in _PARTITION.findall(path)}
+    return {key: values[key] for role in _PARTITIONED_BY for key in named(role, values)}
 
 
 def _without_nulls(cells: Arrow) -> Arrow:

@@ -100,9 +100,7 @@ class _Recognizer:
         others = [name for name in moments if name not in clocks and name not in known]
         # A date alone gives way to a column with the whole time, whatever that is called.
         if dated and dated[0] in named("date", free) and not self._has_clock(dated[0]) and not clocks:
-            is_one_day = len(set(self._sample[dated[0]])) == 1  # as where a folder's name gives it
-            whole = filter(self._has_clock, hinted("time", others) or (others if is_one_day else []))
-            dated = self._only("time", list(whole)) or dated
+            dated = self._only("time", list(filter(self._has_clock, hinted("time", others)))) or dated
         dated = dated[:1] or self._only("time", hinted("time", others) or others)
         if dated and clocks and not self._has_clock(dated[0]):
             return dated + (named("time", clocks)[:1] or self._only("time", clocks))
@@ -198,9 +196,9 @@ def recognized(sample: Sample, settings: Settings, table: Table) -> Roles:
             found[role] = recognizer.optional(role)
     if not found["event"] and "event" not in chosen:
         found["event"] = recognizer.holding_views()
-    if roles.GA4_PARAMETERS in sample and found["page"] in ([], named("event", sample)[:1]) and "page" not in chosen:
+    if roles.is_ga4_as_text(sample) and found["page"] in ([], named("event", sample)[:1]) and "page" not in chosen:
         raise StreamgenError(
-            f"{table.label} has its pages inside {roles.GA4_PARAMETERS}, and saving it as text has made that column "
+            f"{table.label} has its pages inside event_params, and saving it as text has made that column "
             "unreadable. Save it as Parquet or JSON, or give a DataFrame."
         )
     if not found["page"]:
@@ -221,7 +219,7 @@ def _add_tools_own_columns(found: Roles, sample: Sample, chosen: Roles) -> None:
     kinds = set(sample.get("type", ()))
     if "page" in kinds and kinds <= _SEGMENT_KINDS and "event" not in chosen:
         found["event"], found["action"] = ["type"], named("event", sample)[:1]
-    if _MATOMO_ACTION in sample and kinds and "event" not in chosen:
+    if _MATOMO_ACTION in sample and "action" in kinds and "event" not in chosen:
         found["event"], found["action"] = ["type"], [_MATOMO_ACTION]
     if "event_params.page_location" in found["page"]:  # GA4 leaves a parameter out of the rows that lack it
         for role, key in _GA4_PARAMETERS.items():

@@ -24,14 +24,18 @@ _NAMES = {
     "event": "event_name event event_type action action_type hit_type post_page_event page_event",
     "title": "page_title title document_title current_page_title",
     "host": "page_urlhost hostname host page_hostname domain",
-    "referrer": "page_referrer referrer referer referrer_url http_referer refr_urlhost referrer_domain",
-    "source": "utm_source mkt_source manual_source session_source campaign_source source traffic_source",
-    "medium": "utm_medium mkt_medium manual_medium session_medium campaign_medium medium traffic_medium",
-    "campaign": "utm_campaign mkt_campaign manual_campaign_name session_campaign campaign campaign_name",
+    "referrer": "page_referrer referrer referer referrer_url http_referer refr_urlhost referrer_domain "
+    "context_page_referrer",
+    "source": "utm_source mkt_source manual_source session_source campaign_source source traffic_source "
+    "context_campaign_source",
+    "medium": "utm_medium mkt_medium manual_medium session_medium campaign_medium medium traffic_medium "
+    "context_campaign_medium",
+    "campaign": "utm_campaign mkt_campaign manual_campaign_name session_campaign campaign campaign_name "
+    "context_campaign_name",
     "device": "device_category device_type dvce_type device_class device",
     "country": "geo_country country_code country country_name geoip_country_code mp_country_code",
-    "agent": "user_agent useragent http_user_agent cs_user_agent raw_user_agent ua agent",
-    "address": "user_ipaddress ip_address ip client_ip remote_addr remote_ip c_ip",
+    "agent": "user_agent useragent http_user_agent cs_user_agent raw_user_agent context_user_agent ua agent",
+    "address": "user_ipaddress ip_address ip client_ip remote_addr remote_ip c_ip context_ip",
     "status": "status status_code http_status sc_status response_code edge_response_status downstream_status",
     "method": "method request_method http_method cs_method",
 }
@@ -61,8 +65,6 @@ NO_ID = (
     *("-1", "anonymous", "Anonymous", "guest", "Guest"),
 )
 
-GA4_PARAMETERS = "event_params"
-
 Sample = dict[str, list[str]]  # the first values of each column, as text
 
 
@@ -80,7 +82,6 @@ _RANKS = {role: {plain(name): rank for rank, name in enumerate(names.split())} f
 _TELLING_PARENTS = re.compile(
     r"(?:\*\.)?(?:event_params|(?:event_)?properties|context|collected_traffic_source|device|geo|page|data)\."
 )
-_FLATTENED_PARENT = re.compile(r"^(?:context|properties)_")  # as warehouses flatten Segment's events
 _TOOL = re.compile(r"^\[\w+\] ")  # as in `[Amplitude] Page URL`
 
 
@@ -90,8 +91,7 @@ def named(role: str, columns: Iterable[str]) -> list[str]:
     for column in columns:
         bare = re.sub(r"\s*[(\[].*", "", column) if role == "time" else column  # as in `Time (UTC)`
         last = _TOOL.sub("", column.rpartition(".")[2]) if _TELLING_PARENTS.match(column) else ""
-        keys = map(plain, (bare, last, _FLATTENED_PARENT.sub("", column)))
-        if known := [ranks[key] for key in keys if key in ranks]:
+        if known := [ranks[key] for key in (plain(bare), plain(last)) if key in ranks]:
             found[column] = min(known)
     return sorted(found, key=found.__getitem__)
 
@@ -104,6 +104,11 @@ def hinted(role: str, columns: Iterable[str]) -> list[str]:
         if words & _WORDS[role] and (role in ("time", "page") or words & _ID_WORDS):
             found.append(column)
     return found
+
+
+def is_ga4_as_text(sample: Sample) -> bool:
+    """Read rightly, its parameters would be columns of their own, under dotted names."""
+    return {"event_params", "user_pseudo_id"} <= sample.keys()
 
 
 def mostly(pattern: re.Pattern[str], values: Sequence[str]) -> bool:
