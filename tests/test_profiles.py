@@ -294,7 +294,7 @@ def test_weekends_stay_no_news_after_a_holiday_and_a_real_fall_is_still_told(tmp
         return [(STEADY[0].pages, 200), (STEADY[3].pages, (60 if at_work else 8) * (0.3 if day >= 77 else 1))]
 
     events = replayed(write(tmp_path / "a.log", sessions_by_day(counts, 91)))["events"]
-    days = [((datetime.fromisoformat(event["since"]).timestamp() - START) // DAY, event["kind"]) for event in events]
+    days = [(day_of(event), event["kind"]) for event in events]
     assert [kind for day, kind in days if day > 41] == ["fading"] and days[-1][0] >= 75
 
 
@@ -323,6 +323,81 @@ def test_a_profile_is_only_fading_while_it_is_merged_with_one_that_goes_on(tmp_p
     assert [event["kind"] for event in client.events()] == ["fading"]
     client.merge(gone["profile"], other, undo=True)
     assert [(event["number"], event["kind"]) for event in client.events()] == [(gone["number"], "gone")]
+
+
+def day_of(event):
+    return (datetime.fromisoformat(event["since"]).timestamp() - START) // DAY
+
+
+def test_a_viral_day_ends_when_it_does_and_does_not_misdate_anothers_end(tmp_path):
+    def counts(day):
+        viral, campaign = 3000 if day == 11 else 300, 150 * (day < 13)
+        return [(STEADY[0].pages, 300), (STEADY[1].pages, viral), (STEADY[3].pages, campaign)]
+
+    events = replayed(write(tmp_path / "a.log", sessions_by_day(counts, 20)))["events"]
+    assert sorted((day_of(event), event["kind"]) for event in events) == [(11, "growing"), (12, "fading"), (13, "gone")]
+
+
+def test_events_come_back_when_a_choice_is_undone(tmp_path):
+    def counts(day):
+        own = STEADY[3].pages if day < 12 else [f"/moved{page}" for page in STEADY[3].pages]
+        return [(STEADY[0].pages, 400), (own, 1500 if day == 6 else 100)]
+
+    def story_now():
+        return sorted((day_of(event), event["kind"]) for event in client.events())
+
+    replayed(write(tmp_path / "a.log", sessions_by_day(counts, 24)), state := tmp_path / "state")
+    client = streamgen.Client(state)
+    events, whole = client.events(), story_now()
+    old, new = (next(event["profile"] for event in events if event["kind"] == kind) for kind in ("gone", "new"))
+    client.ignore(old)
+    client.ignore(old, undo=True)
+    assert [event["number"] for event in client.events()] == [event["number"] for event in events]
+    client.merge(new, old)
+    assert story_now() == [(6, "growing"), (7, "fading")]
+    client.merge(old, undo=True)
+    assert story_now() == whole
+
+
+def test_an_end_that_was_first_a_fading_is_restated_too(tmp_path):
+    def counts(day):
+        return [(STEADY[0].pages, 600), (STEADY[1].pages, 200), (STEADY[3].pages, 150 * (day < 7))]
+
+    requests, client = sessions_by_day(counts, 12), streamgen.Client(state := tmp_path / "state")
+    for days in (9, 12):
+        replayed(write(tmp_path / "a.log", [one for one in requests if one.time < START + days * DAY]), state)
+    client.ignore(client.classify(STEADY[0].pages)["profile"])
+    shares = {event["kind"]: event["evidence"]["before"] for event in client.events()}
+    assert shares == pytest.approx({"fading": 150 / 350, "gone": 150 / 350}, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "marked"),
+    [
+        ((200, 200), (200, 30), {1}),
+        ((400, 100, 200, 200, 200), (400, 100, 0, 0, 0), {2, 3, 4}),
+        ((400, 400, 100), (200, 200, 110), {2}),
+    ],
+)
+def test_compare_marks_the_profiles_whose_own_traffic_moved(before, after, marked, tmp_path):
+    def counts(day):
+        return [(interest.pages, count) for interest, count in zip(STEADY, before if day < 3 else after, strict=False)]
+
+    result = streamgen.replay(write(tmp_path / "a.log", sessions_by_day(counts, 6)))
+    rows = result.compare("2025-03-31..2025-04-03", "2025-04-03..2025-04-06")["profiles"]
+    wanted = {result.classify(STEADY[number].pages)["profile"] for number in marked}
+    assert {row["id"] for row in rows if row["significant"]} == wanted
+
+
+def test_two_moves_on_one_day_are_not_paired_by_a_guess(tmp_path):
+    def counts(day):
+        moved = [[f"/{new}/{page}" for page in "abcdef"] for new in ("articles", "support")]
+        sections = moved if day >= 7 else [STEADY[1].pages, STEADY[3].pages]
+        return [(STEADY[0].pages, 300), *((pages, 150) for pages in sections)]
+
+    findings = replayed(write(tmp_path / "a.log", sessions_by_day(counts, 12)))["findings"]
+    hints = [finding["text"] for finding in findings if "have moved" in finding["text"]]
+    assert hints and all("the pages of one may" in hint for hint in hints)
 
 
 def test_a_condition_leaves_old_events_listed(tmp_path):

@@ -418,10 +418,11 @@ def test_a_campaign_is_selected_as_it_is_listed(tmp_path):
     assert selected == [10, 10, 10, 10, 20]
 
 
-def test_a_page_of_another_host_is_not_this_sites(tmp_path):
+def test_a_page_of_an_unknown_host_is_pointed_out(tmp_path):
     requests = [view(100 * n, "/a", f"192.0.2.{n}") for n in range(10)]
     result = streamgen.replay(write(tmp_path / "a.log", requests, "caddy"))
-    assert [result.page(f"{site}/a")["sessions"] for site in (SITE, "https://other.example")] == [10, 0]
+    own, other = (result.page(f"{site}/a")["warnings"] for site in (SITE, "https://other.example"))
+    assert not own and "No such page of other.example" in other[0]
 
 
 @pytest.mark.parametrize("goal", ["/files/app.zip", "/prices.json", "GET /out 302"])

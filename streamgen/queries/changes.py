@@ -13,7 +13,7 @@ import numpy as np
 
 from streamgen.arrays import Array
 from streamgen.profiles.events import ABSENT, PRESENT, Event, Kind
-from streamgen.queries.timeline import Line
+from streamgen.queries.timeline import Line, Stretch
 from streamgen.queries.weekly import WEEK, is_the_weekly_cycle, whole_weeks
 from streamgen.statistics import CONVINCING, Share, difference_strength
 from streamgen.text import DAY, HOUR
@@ -38,6 +38,14 @@ class _Candidates(NamedTuple):
 
     def where(self, chosen: Array) -> "_Candidates":
         return _Candidates(*(times[chosen] for times in self))
+
+
+def _strength_in_sessions(level: Stretch, now: Stretch) -> Array:
+    """The evidence that the profile's own sessions a day have changed."""
+    sampled = level.sampled + now.sampled
+    by_sessions = Share(now.members / np.maximum(level.members + now.members, 1e-9), sampled)
+    by_days = Share(now.days / np.maximum(level.days + now.days, 1e-9), _AS_IF_EXACT * sampled)
+    return difference_strength(by_sessions, by_days)
 
 
 class _Search:
@@ -116,10 +124,7 @@ class _Search:
         earlier, later = (stretch.members / np.maximum(stretch.days, 1e-9) for stretch in (level, now))
         yesterday = self._line.during(found.since - DAY, found.until - DAY)
         since_yesterday = moves(yesterday.members, now.members, _MARKED) | (yesterday.everyone == 0)
-        sampled = level.sampled + now.sampled
-        by_sessions = Share(now.members / np.maximum(level.members + now.members, 1e-9), sampled)
-        by_days = Share(now.days / np.maximum(level.days + now.days, 1e-9), _AS_IF_EXACT * sampled)
-        a_day = moves(earlier, later, _MORE_A_DAY) & (difference_strength(by_sessions, by_days) >= CONVINCING / 2)
+        a_day = moves(earlier, later, _MORE_A_DAY) & (_strength_in_sessions(level, now) >= CONVINCING / 2)
         holds = np.where(length < DAY - HOUR, since_yesterday, a_day)
         lead_in = found.since - _DAYS_JUST_BEFORE * DAY
         just_before = self._line.during(lead_in, found.since)
@@ -143,6 +148,10 @@ class _Search:
         ago = whole_weeks(length)
         led_in_then = self._line.during(lead_in - ago, found.since - ago)
         led_in_alike = ~moves(just_before.share.part, led_in_then.share.part, 2.0) & (led_in_then.everyone > 0)
+        # A peak of a day or two is lost among the days of the lead-in, so it is also compared alone.
+        level_then = self._line.during(found.level_since - ago, found.since - ago).share
+        is_a_short_peak = (found.level_since > lead_in) & moves(before, level_then.part, _MARKED)
+        led_in_alike &= ~(is_a_short_peak & (difference_strength(level.share, level_then) >= CONVINCING))
         holds &= ~(was_the_same(ago) & led_in_alike)
         found = found.where(holds)
         return found.where(~is_the_weekly_cycle(self._line, *found, up=up))
@@ -153,7 +162,11 @@ class _Search:
             return None
         found = found.where(found.until == found.until.min())
         level, now = self._line.during(found.level_since, found.since), self._line.during(found.since, found.until)
-        best = int(difference_strength(level.share, now.share).argmax())
+        strength = difference_strength(level.share, now.share)
+        if kind != "growing":  # a crowd of other sessions lowers the share too, and must not date the fall
+            has_a_crowd = now.everyone * level.days >= _MORE_A_DAY * level.everyone * now.days
+            strength = np.where(has_a_crowd, np.minimum(strength, _strength_in_sessions(level, now)), strength)
+        best = int(strength.argmax())
         noticed = min(int(found.until[best]), self._timeline.now)
         shares = float(level.share.part[best]), float(now.share.part[best])
         return Event(

@@ -13,6 +13,7 @@ from streamgen.statistics import Share, difference_strength
 from streamgen.text import SHARE_DIGITS
 
 _FALSE_ALARMS = 0.01  # the chance that a list in which nothing has changed has anything marked
+_STEADY, _ENOUGH_STEADY = 1.25, 0.5  # times; and a part of the quieter period's sessions
 _PAGES_TESTED, _PAGES_LISTED, _VALUES_LISTED = 500, 30, 10
 
 
@@ -50,14 +51,17 @@ class Comparer:
         before, after = self._shares(sums)
         is_listed = (sums[0] + sums[1] > 0) & (np.arange(size) < size - 1)
         rest, tests = np.ones(size, np.bool_), int(is_listed.sum())
+        is_steady = self._are_steady(sums)
         while True:  # sets aside the profile that changed most, until the rest keep their shares among themselves
             old, new = [
                 Share.of_sums(own * rest, own @ rest, own_squares @ rest)
                 for own, own_squares in zip(sums, squares, strict=True)
             ]
-            if not (_is_significant(old, new, tests) & rest).any():
+            has_moved = _is_significant(old, new, tests) & rest
+            if not has_moved.any():
                 break
-            rest[(difference_strength(old, new) * rest).argmax()] = False
+            suspects = has_moved & ~is_steady
+            rest[(difference_strength(old, new) * (suspects if suspects.any() else rest)).argmax()] = False
         rows = _rows(before, after, ~rest & _is_significant(before, after, tests))
         listed = [
             {"id": key, "label": selected.snapshot.label(key), **rows[label]}
@@ -66,6 +70,14 @@ class Comparer:
             if is_listed[label]
         ]
         return sorted(listed, key=lambda row: -abs(row["after"] - row["before"]))
+
+    def _are_steady(self, sums: list[Array]) -> Array:
+        """Which profiles have kept their sessions a day. If only a few have, the whole site's traffic has changed."""
+        lengths = [max(np.ptp(self._selected.starts[side]), 1) for side in self._sides]
+        before, after = (own / length for own, length in zip(sums, lengths, strict=True))
+        is_steady: Array = np.maximum(before, after) < _STEADY * np.minimum(before, after)
+        are_enough = before @ is_steady >= _ENOUGH_STEADY * min(before.sum(), after.sum())
+        return is_steady if are_enough else np.zeros_like(is_steady)
 
     def segments(self) -> dict[str, list[Json]]:
         compared = {}

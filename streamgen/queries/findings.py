@@ -215,8 +215,8 @@ def _latest_of_each(events: list[Json]) -> list[Json]:
     return list({event["profile"]: event for event in events}.values())
 
 
-def _predecessor(event: Json, share: float, events: list[Json]) -> Json | None:
-    """The end of another profile that a new one makes up for, as when pages get new URLs. `share` is the new one's."""
+def _predecessors(event: Json, share: float, events: list[Json]) -> list[str]:
+    """The labels of ended profiles that a new one of this share makes up for, as when pages get new URLs."""
 
     def lost(other: Json) -> float:
         return float(other["evidence"]["before"] - other["evidence"]["after"])
@@ -226,7 +226,15 @@ def _predecessor(event: Json, share: float, events: list[Json]) -> Json | None:
         return other["kind"] == "gone" and abs(apart.total_seconds()) <= DAY and _are_about_equal(lost(other), share)
 
     ends = filter(is_made_up_for, _latest_of_each(events) if event["kind"] == "new" else [])
-    return min(ends, key=lambda other: abs(lost(other) - share), default=None)
+    labels = [other["label"] for other in ends]
+    return [event["label"]] if event["label"] in labels else labels
+
+
+def _perhaps_moved(labels: list[str]) -> str:
+    quoted = _joined([f'"{label}"' for label in labels])
+    if len(labels) > 1:
+        return f" {quoted} were each about as large and ended then, so the pages of one may only have moved."
+    return f" {quoted} was about as large and ended then, so its pages may only have moved."
 
 
 def _of_changes(events: list[Json], selected: Selected) -> list[_Finding]:
@@ -251,8 +259,8 @@ def _of_changes(events: list[Json], selected: Selected) -> list[_Finding]:
             figures = f"from {percent(before)} to {percent(after)} of sessions since {day}"
             change = _return_to_a_level(event, after, events) or _CHANGES[event["kind"]]
             text = f'The profile "{event["label"]}" {change}: {figures}.'
-            if old := _predecessor(event, after, events):
-                text += f' "{old["label"]}" was about as large and ended then, so its pages may only have moved.'
+            if old := _predecessors(event, after, events):
+                text += _perhaps_moved(old)
             found.append(_Finding(2 * abs(after - before) ** 0.5, "change", event["profile"], text))
     return sorted(found, key=lambda finding: -finding.importance)[:_MOST_CHANGES]
 

@@ -10,23 +10,30 @@ from streamgen.pages.spelling import spelled
 from streamgen.queries.goals import Goal
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
-from streamgen.text import SHARE_DIGITS
+from streamgen.text import SHARE_DIGITS, printable
 
 _NEIGHBOURS = 10
 _ANY_ID = "123456"
 
 
 def _name_of(url: str, selected: Selected) -> str:
-    """Where the log names no host, the path alone decides."""
+    """Where the site has no such host, or the log names none, the path alone decides."""
     if "{id}" in url:
         return with_id_patterns(_name_of(url.replace("{id}", _ANY_ID), selected))
     known = set(selected.written.urls)
     if url in known:  # as an answer has shown it, which need not be a URL's spelling
         return url
     name = Namer(selected.settings).asked(url)
-    forms = [name] if selected.settings.home else [name, name[name.find("/") :]]
-    names = [spelled(own, selected.classifier.spellings) for own in forms]
+    names = [spelled(own, selected.classifier.spellings) for own in (name, name[name.find("/") :])]
     return next((own for own in names if own in known), names[-1])
+
+
+def host_warnings(url: str, selected: Selected) -> list[str]:
+    """If the answer is not about the URL's host. That may be another site, or a name that the log does not show."""
+    host = Namer(selected.settings).asked(url).partition("/")[0]
+    if not host or not _name_of(url, selected).startswith("/"):
+        return []
+    return [f"No such page of {printable(host)} is known, so this is about the same path on {selected.snapshot.site}."]
 
 
 def _versions(selected: Selected, is_it: Array) -> list[Json]:

@@ -15,7 +15,7 @@ from streamgen.queries.filters import Condition, filtered, label_of, period_of
 from streamgen.queries.funnel import funnel, unrecorded
 from streamgen.queries.goals import goal_texts, goals_of, unreached
 from streamgen.queries.overview import Overview, earlier, span_of
-from streamgen.queries.page import page
+from streamgen.queries.page import host_warnings, page
 from streamgen.queries.requests import Json, Scope, UnanswerableError
 from streamgen.queries.robots import SiteCrawls, robots
 from streamgen.queries.rows import stored_rows
@@ -94,7 +94,8 @@ class _Answerer:
             losses = list(dict.fromkeys([*about["losses"], *unrecorded(selected, question.step)]))
             return about | funnel(selected, question.step) | {"losses": losses}
         if isinstance(question, requests.PageQuestion):
-            return about | page(selected, question.url, goals_of(selected, question.goal))
+            losses = [*about["losses"], *host_warnings(question.url, selected)]
+            return about | page(selected, question.url, goals_of(selected, question.goal)) | {"losses": losses}
         if name == "robots":
             crawls, automated = None if question.where else self._crawls(), self._automated(period, question)
             return about | robots(crawls, period, selected, automated)
@@ -137,7 +138,9 @@ class _Answerer:
         parts = [self._snapshot.store.people(period, SESSIONS_READ // 2) for period in periods]
         for text, part in zip(texts, parts, strict=True):
             if not len(part.sessions):
-                raise UnanswerableError(f"There is no session in {printable(text)}. Its end is not included.")
+                raise UnanswerableError(
+                    f"The site {self._snapshot.site} has no session in {printable(text)}. Its end is not included."
+                )
         selected = filtered(Selected(self._snapshot, Selection.joined(parts)).without_the_ignored(), question.where)
         sides = periods[0].holds(selected.starts), periods[1].holds(selected.starts)
         if not all(side.any() for side in sides):

@@ -10,7 +10,7 @@ from streamgen.queries.selected import Selected
 from streamgen.queries.timeline import Timeline
 from streamgen.queries.weekly import WEEK
 from streamgen.site.snapshot import USUAL_PERIOD, Snapshot
-from streamgen.text import DAY
+from streamgen.text import DAY, HOUR
 
 _AROUND_A_RESTRUCTURING = 3 * DAY  # shares move with a split or a merge, which is no news of its own
 _RESTRUCTURINGS = ("split", "merged")
@@ -25,20 +25,20 @@ def reviewed(parts: list[Selected]) -> EventLog:
     timeline = Timeline(parts)
     line = cache(lambda key: timeline.line(ids.index(key)))
 
-    told, new, began = list[Event](), list[Event](), dict[str, int]()  # each profile's last change
+    told, new = list[Event](), list[Event]()
     for event in log.events:
         # Old days are thinned, and would lose the evidence that they once had.
-        if event.is_final or event.kind in _RESTRUCTURINGS or event.noticed < timeline.now - USUAL_PERIOD:
+        is_old = event.noticed < timeline.now - USUAL_PERIOD
+        is_hidden = (
+            event.profile in snapshot.choices.ignored or event.profile in snapshot.choices.merged
+        )  # until undone
+        if event.is_final or event.kind in _RESTRUCTURINGS or is_old or is_hidden:
             told.append(event)
         # A profile that has left its sessions to others has no line in the history, and they get its events.
         elif event.profile not in ids or not still_holds(event, line(event.profile)):
             continue
-        elif current := restated(event, line(event.profile), began.get(event.profile, timeline.start)):
+        elif current := restated(event, line(event.profile), _level_began(event, told, timeline.start)):
             told.append(current)
-        else:
-            continue
-        if event.kind not in _RESTRUCTURINGS:
-            began[event.profile] = event.since
 
     # A profile that was found only lately may have had its rise some days ago.
     earliest = max(log.reviewed_to - WEEK, log.closed_before)
@@ -49,6 +49,15 @@ def reviewed(parts: list[Selected]) -> EventLog:
                 own.append(_named(event, own, snapshot))
                 new.append(own[-1])
     return msgspec.structs.replace(log, events=told, reviewed_to=timeline.now).extended(new)
+
+
+def _level_began(event: Event, earlier: list[Event], start: int) -> int:
+    """At the profile's last change. A `fading` that turned out to be a `gone` is the same change."""
+    for other in reversed(earlier):
+        is_the_same = (other.kind, event.kind) == ("fading", "gone") and abs(event.since - other.since) <= DAY + HOUR
+        if other.profile == event.profile and other.kind not in _RESTRUCTURINGS and not is_the_same:
+            return other.since
+    return start
 
 
 def _covers(told: Event, found: Event) -> bool:

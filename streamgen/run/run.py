@@ -177,7 +177,7 @@ class Run:
         if isinstance(change, Refit):
             return Occasion.ASKED_AFRESH if change.fresh else Occasion.ASKED, key if change.site else None
         site = self.engine.sites[key]
-        site.choices = chosen(site.choices, change, site.profiles)
+        site.choose(chosen(site.choices, change, site.profiles), self.engine.stream.clock.latest)
         return Occasion.PASSING, key
 
     def save(self) -> None:

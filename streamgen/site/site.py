@@ -31,7 +31,7 @@ from streamgen.site.policy import Occasion, RefitPolicy
 from streamgen.site.recent import RecentSample, budget
 from streamgen.site.reservoir import FrameSummary
 from streamgen.site.sample import Drawn
-from streamgen.site.snapshot import Snapshot, Totals
+from streamgen.site.snapshot import USUAL_PERIOD, Snapshot, Totals
 from streamgen.store.selection import StoreView
 from streamgen.store.store import Store
 from streamgen.store.strata import DaySample
@@ -191,6 +191,12 @@ class Site(msgspec.Struct):
         if result:
             self.adopt(result)
         self.events = events
+
+    def choose(self, choices: Choices, now: int) -> None:
+        """Other profiles have another history, in which events may come back, or show for the first time."""
+        if (choices.ignored, choices.merged) != (self.choices.ignored, self.choices.merged):
+            self.events = self.events.reopened(now - USUAL_PERIOD)
+        self.choices = choices
 
     def wants_fit(self, taught: int, now: int, settings: Settings) -> bool:
         """Whether a fit is worth some spare time."""
