@@ -389,6 +389,37 @@ def test_compare_marks_the_profiles_whose_own_traffic_moved(before, after, marke
     assert {row["id"] for row in rows if row["significant"]} == wanted
 
 
+def test_a_lost_log_does_not_turn_compare_round(tmp_path):
+    def counts(day):
+        sizes = () if day in (6, 7) else (400 if day < 5 else 660, 150, 150)
+        return [(interest.pages, size) for interest, size in zip(STEADY, sizes, strict=False)]
+
+    result = streamgen.replay(write(tmp_path / "a.log", sessions_by_day(counts, 10)))
+    rows = result.compare("2025-03-31..2025-04-05", "2025-04-05..2025-04-10")["profiles"]
+    assert [row["id"] for row in rows if row["significant"]] == [result.classify(STEADY[0].pages)["profile"]]
+
+
+def test_a_weekly_peak_is_never_dated_from_a_quiet_day(tmp_path):
+    def counts(day):
+        return [(STEADY[0].pages, 200), (STEADY[1].pages, 100), (STEADY[3].pages, 600 if day % 7 == 1 else 50)]
+
+    rises = [
+        one
+        for one in replayed(write(tmp_path / "a.log", sessions_by_day(counts, 20)))["events"]
+        if one["kind"] == "growing"
+    ]
+    assert rises and {day_of(event) % 7 for event in rises} == {1}
+
+
+def test_a_viral_afternoon_is_a_peak_and_no_growth(tmp_path):
+    rng = random.Random(1)
+    usual = sessions_by_day(lambda _: [(STEADY[0].pages, 400), (STEADY[1].pages, 100)], 12)
+    crowd = [session(8 * DAY + 50_000 + 15 * n, somebody(rng), rng.sample(STEADY[1].pages, 3)) for n in range(2000)]
+    findings = replayed(write(tmp_path / "a.log", in_order(usual, *crowd)))["findings"]
+    (text,) = [finding["text"] for finding in findings if finding["kind"] == "change"]
+    assert "had a peak from 2025-04-08, and is back at" in text
+
+
 def test_two_moves_on_one_day_are_not_paired_by_a_guess(tmp_path):
     def counts(day):
         moved = [[f"/{new}/{page}" for page in "abcdef"] for new in ("articles", "support")]

@@ -409,6 +409,16 @@ def test_a_form_and_its_answer_in_one_second_are_two_steps(steps, tmp_path):
     assert [step["sessions"] for step in result.funnel(*steps)["steps"]] == [1, 1]
 
 
+def test_the_way_to_an_order_does_not_lead_through_its_thanks(tmp_path):
+    rng, made = random.Random(3), []
+    for number in range(300):
+        requests = session(300 * number, somebody(rng), [*ROSES[:2], *["/cart", ORDER] * (number % 5 == 0)])
+        thanks = requests[-1]._replace(url="/thanks", method="GET", status=200)
+        made.append([*requests, *[thanks] * (number % 5 == 0)])
+    report = streamgen.replay(write(tmp_path / "a.log", in_order(*made)), goal=ORDER).ask("report", explore=True)
+    assert [step["step"] for step in report["explored"]["funnels"][0]["steps"]] == ["/cart", ORDER]
+
+
 def test_a_campaign_is_selected_as_it_is_listed(tmp_path):
     names = ["Sale", "sale", *("autumn-" * 12 + kind for kind in ("video", "image"))]
     requests = [view(100 * n, f"/a?utm_campaign={names[n % 4]}", f"192.0.2.{n}") for n in range(40)]

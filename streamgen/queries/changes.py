@@ -22,6 +22,7 @@ _SUDDEN, _MARKED = 4.0, 1.6  # ratios of shares
 _AS_IF_EXACT = 1e6  # times a sample, for a share that is counted and so has no error
 _MORE_A_DAY = 1.25  # the sessions a day must move too, or it is the other profiles that changed
 _AT_ITS_START = 1.3  # and the share must differ by so much from the days just before
+_PLAINER = 1.1  # times the evidence
 _DAYS_JUST_BEFORE = 3
 _FEWEST_MEMBERS = 15
 _OUTDATED = 0.1  # of a share that was told; fits move it by less
@@ -66,7 +67,10 @@ class _Search:
 
     def shares_of(self, event: Event) -> tuple[float, float]:
         """Before and after, as today's labels have them."""
-        found = self._candidates(np.array([event.since]), np.array([[event.noticed + HOUR - 1]]))
+        since, until = np.array([event.since]), np.array([event.noticed + HOUR - 1])
+        found = self._candidates(since, until[:, None])
+        if not len(found.since):  # its level had barely a day, and has less now
+            found = _Candidates(np.array([self._began]), since, until)
         level, now = self._line.during(found.level_since, found.since), self._line.during(found.since, found.until)
         if not (level.everyone.any() and now.everyone.any()):
             return event.before, event.after
@@ -123,12 +127,18 @@ class _Search:
         # Under a day, the hours differ too much in their traffic to compare sessions a day, so like hours are.
         earlier, later = (stretch.members / np.maximum(stretch.days, 1e-9) for stretch in (level, now))
         yesterday = self._line.during(found.since - DAY, found.until - DAY)
-        since_yesterday = moves(yesterday.members, now.members, _MARKED) | (yesterday.everyone == 0)
+        beats_yesterday = _strength_in_sessions(yesterday, now) >= CONVINCING / 4
+        since_yesterday = (moves(yesterday.members, now.members, _MARKED) & beats_yesterday) | (yesterday.everyone == 0)
         a_day = moves(earlier, later, _MORE_A_DAY) & (_strength_in_sessions(level, now) >= CONVINCING / 2)
         holds = np.where(length < DAY - HOUR, since_yesterday, a_day)
         lead_in = found.since - _DAYS_JUST_BEFORE * DAY
         just_before = self._line.during(lead_in, found.since)
         holds &= (just_before.everyone == 0) | moves(just_before.share.part, after, _AT_ITS_START)
+
+        # A change that is plainer without its first day began later. That start has its own tests to pass.
+        rest = self._line.during(np.minimum(found.since + DAY, found.until), found.until)
+        strength, later_strength = (difference_strength(level.share, stretch.share) for stretch in (now, rest))
+        holds &= (rest.everyone == 0) | (later_strength < _PLAINER * strength)
 
         # Weeks are compared with a level of a few days only if those weekdays have moved too.
         is_lopsided = (length >= WEEK) & (found.since - found.level_since < WEEK)

@@ -10,7 +10,7 @@ from streamgen.queries.goals import Goal
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.statistics import Share, difference_strength
-from streamgen.text import SHARE_DIGITS
+from streamgen.text import DAY, SHARE_DIGITS
 
 _FALSE_ALARMS = 0.01  # the chance that a list in which nothing has changed has anything marked
 _STEADY, _ENOUGH_STEADY = 1.25, 0.5  # times; and a part of the quieter period's sessions
@@ -29,6 +29,12 @@ def _rows(before: Share, after: Share, significant: Array) -> list[Json]:
         {"before": round(old, SHARE_DIGITS), "after": round(new, SHARE_DIGITS), "significant": is_marked}
         for old, new, is_marked in zip(before.part.tolist(), after.part.tolist(), significant.tolist(), strict=True)
     ]
+
+
+def _seconds_covered(starts: Array) -> int:
+    """Less any gap of a day or more, as a lost log leaves."""
+    gaps = np.diff(np.sort(starts))
+    return max(int(gaps[gaps < DAY].sum()), 1)
 
 
 class Comparer:
@@ -73,7 +79,7 @@ class Comparer:
 
     def _are_steady(self, sums: list[Array]) -> Array:
         """Which profiles have kept their sessions a day. If only a few have, the whole site's traffic has changed."""
-        lengths = [max(np.ptp(self._selected.starts[side]), 1) for side in self._sides]
+        lengths = [_seconds_covered(self._selected.starts[side]) for side in self._sides]
         before, after = (own / length for own, length in zip(sums, lengths, strict=True))
         is_steady: Array = np.maximum(before, after) < _STEADY * np.minimum(before, after)
         are_enough = before @ is_steady >= _ENOUGH_STEADY * min(before.sum(), after.sum())

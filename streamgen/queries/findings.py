@@ -25,6 +25,8 @@ _MARKED_RATE = 2.0  # times, between two conversion rates
 _MADE_OF_THE_GOAL = 0.8  # a conversion rate
 _MARKED_CHANGE = 1.5  # times, between a share and what it was
 _RECENT, _SHORTEST_CHANGE, _JUST_BEFORE = 30 * DAY, DAY, 7 * DAY
+_LATELY = 7 * DAY  # at most; else the later half of the time since a change
+_LEFT_OF_A_CHANGE = 0.2  # with less of it lately, it has passed
 _CHANNELS = {
     "direct": "come with no referrer from another site",
     "search": "come from search",
@@ -237,32 +239,44 @@ def _perhaps_moved(labels: list[str]) -> str:
     return f" {quoted} was about as large and ended then, so its pages may only have moved."
 
 
+def _of_change(event: Json, events: list[Json], selected: Selected) -> _Finding | None:
+    """With the profile's share over all the time since, if that still stands out."""
+    began, before = datetime.fromisoformat(event["since"]), event["evidence"]["before"]
+    since, latest = began.timestamp(), int(selected.starts.max())
+    members = selected.labels == selected.ids.index(event["profile"])
+
+    def share_in(then: Array) -> float:
+        return float(Share.of(members, selected.weights * then).part)
+
+    is_after = selected.starts >= since
+    is_just_before = ~is_after & (selected.starts >= since - _JUST_BEFORE)
+    after, lately = share_in(is_after), share_in(selected.starts >= max((since + latest) / 2, latest - _LATELY))
+    # An event that an earlier release told was never checked against the stored sessions.
+    levels = (before, share_in(is_just_before)) if is_just_before.any() else (before,)
+    lower, higher = (max(levels), after) if event["evidence"]["after"] > before else (after, min(levels))
+    if higher < max(_MARKED_CHANGE * lower, _SMALLEST_SHARE):
+        return None
+    day, text = began.astimezone(selected.settings.zone).date(), f'The profile "{event["label"]}" '
+    if abs(lately - before) < _LEFT_OF_A_CHANGE * abs(after - before):
+        text += f"had a {'peak' if after > before else 'dip'} from {day}, and is back at {percent(lately)} of sessions."
+    else:
+        change = _return_to_a_level(event, after, events) or _CHANGES[event["kind"]]
+        text += f"{change}: from {percent(before)} to {percent(after)} of sessions since {day}."
+        text += _perhaps_moved(old) if (old := _predecessors(event, after, events)) else ""
+    return _Finding(2 * abs(after - before) ** 0.5, "change", event["profile"], text)
+
+
 def _of_changes(events: list[Json], selected: Selected) -> list[_Finding]:
-    """Each profile's latest, with its share over all the time since, if that is a day or more and still stands out."""
-    latest, found = int(selected.starts.max()), []
-    for event in _latest_of_each(events):
-        since, before = datetime.fromisoformat(event["since"]), event["evidence"]["before"]
-        is_news = event["time"] >= iso(latest - _RECENT) and latest - since.timestamp() >= _SHORTEST_CHANGE
-        if not is_news or event["kind"] not in _CHANGES or event["caution"] or event["profile"] not in selected.ids:
-            continue
-        members = selected.labels == selected.ids.index(event["profile"])
-        is_after = selected.starts >= since.timestamp()
-        is_just_before = ~is_after & (selected.starts >= since.timestamp() - _JUST_BEFORE)
-        after, just_before = (
-            float(Share.of(members, selected.weights * then).part) for then in (is_after, is_just_before)
-        )
-        # An event that an earlier release told was never checked against the stored sessions.
-        levels = (before, just_before) if is_just_before.any() else (before,)
-        lower, higher = (max(levels), after) if event["evidence"]["after"] > before else (after, min(levels))
-        if higher >= max(_MARKED_CHANGE * lower, _SMALLEST_SHARE):
-            day = since.astimezone(selected.settings.zone).date()
-            figures = f"from {percent(before)} to {percent(after)} of sessions since {day}"
-            change = _return_to_a_level(event, after, events) or _CHANGES[event["kind"]]
-            text = f'The profile "{event["label"]}" {change}: {figures}.'
-            if old := _predecessors(event, after, events):
-                text += _perhaps_moved(old)
-            found.append(_Finding(2 * abs(after - before) ** 0.5, "change", event["profile"], text))
-    return sorted(found, key=lambda finding: -finding.importance)[:_MOST_CHANGES]
+    """Each profile's latest, if it is recent and has had a day or more."""
+    latest = int(selected.starts.max())
+
+    def is_news(event: Json) -> bool:
+        has_lasted = latest - datetime.fromisoformat(event["since"]).timestamp() >= _SHORTEST_CHANGE
+        is_sure = event["kind"] in _CHANGES and not event["caution"] and event["profile"] in selected.ids
+        return has_lasted and is_sure and event["time"] >= iso(latest - _RECENT)
+
+    found = (_of_change(event, events, selected) for event in filter(is_news, _latest_of_each(events)))
+    return sorted(filter(None, found), key=lambda finding: -finding.importance)[:_MOST_CHANGES]
 
 
 def findings(selected: Selected, profiles: list[Json], events: list[Json], goals: list[Goal]) -> list[Json]:

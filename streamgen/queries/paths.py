@@ -5,11 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from streamgen.arrays import Array, largest, owners_of
+from streamgen.pages.steps import Step
 from streamgen.profiles.hiding import OTHER
 from streamgen.queries.funnel import funnel
 from streamgen.queries.goals import Goal
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
+from streamgen.records.hits import END_OF_TIME
 
 FEWEST_ON_A_PATH = 3  # stored sessions; a way that fewer took may be somebody's own
 
@@ -63,6 +65,12 @@ def flows(selected: Selected) -> dict[str, Json]:
     return {key: _flow(table[rows], selected.weights[rows], selected) for key, rows in members.items()}
 
 
+def _first_times(sessions: int, owners: Array, times: Array) -> Array:
+    first = np.full(sessions, END_OF_TIME)
+    np.minimum.at(first, owners, times)
+    return first
+
+
 def usual_funnel(selected: Selected, goal: Goal) -> Json | None:
     """Through the pages that most who reach the goal see first, and that few others see."""
     if goal.reached.sum() < FEWEST_ON_A_PATH:
@@ -71,11 +79,21 @@ def usual_funnel(selected: Selected, goal: Goal) -> Json | None:
     support = converting @ sample.visits.seen / converting.sum()
     site = selected.weights @ sample.visits.seen / selected.weights.sum()
     is_candidate = (support >= _MOST_CONVERTERS) & (support >= _TELLING * site)
+    visits, actions = sample.visits, selected.sessions.actions
+    done = selected.steps_taking(Step.of(goal.text))[1]
+    done_at = _first_times(len(selected), owners_of(actions.offsets)[done], actions.times[done])
+
+    def is_its_answer(page: int) -> bool:
+        """A thank-you page comes in the very second of its form, where a funnel knows no order."""
+        views = np.flatnonzero(visits.pages == page)
+        seen_at = _first_times(len(selected), owners_of(visits.offsets)[views], visits.times[views])
+        return bool(converting @ (seen_at < done_at) < _MOST_CONVERTERS * converting.sum())
+
     steps: tuple[str, ...] = (goal.text,)
     # A funnel narrows, so the page that the fewest see comes last.
     for page in largest(is_candidate / np.maximum(site, 1e-12), _STEPS_TRIED).tolist():
         url = sample.shown(sample.visits.urls[page])
-        if len(steps) < _MOST_STEPS and url not in steps and not url.endswith(OTHER):
+        if len(steps) < _MOST_STEPS and url not in steps and not url.endswith(OTHER) and not is_its_answer(page):
             longer = funnel(selected, (url, *steps))["steps"][-1]["sessions"]
             steps = (url, *steps) if longer >= _MOST_CONVERTERS * converting.sum() else steps
     return funnel(selected, steps)
