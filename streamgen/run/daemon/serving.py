@@ -30,7 +30,8 @@ _SOCKET_CHECK = 1  # seconds
 
 def tail(logs: list[str], folder: Path, changes: Mapping[str, object]) -> None:
     """Runs until SIGTERM or SIGINT."""
-    are_pipes = all(is_stream(log) and log != os.devnull for log in logs)  # with /dev/null, it only answers
+    # /dev/null makes a daemon that only answers.
+    are_pipes = all(is_stream(log) and os.path.realpath(log) != os.devnull for log in logs)
     if are_pipes or any(log == "-" or "://" in log for log in logs):
         raise UsageError("tail follows local files. For standard input, a pipe or a URL, use replay.")
     refuse_to_overwrite(logs, changes.get("sessions"), "--sessions")
