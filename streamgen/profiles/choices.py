@@ -9,6 +9,11 @@ class Choices(msgspec.Struct, frozen=True):
     merged: dict[str, str] = msgspec.field(default_factory=dict)  # each into one that is not merged itself
 
     @property
+    def hidden(self) -> set[str]:
+        """The profiles that no answer shows, until that is undone."""
+        return {*self.ignored, *self.merged}
+
+    @property
     def profiles(self) -> frozenset[str]:
         """All that a choice mentions."""
         return frozenset([*self.names, *self.ignored, *self.merged, *self.merged.values()])

@@ -20,7 +20,7 @@ from streamgen.text import DAY, HOUR
 
 _SUDDEN, _MARKED = 4.0, 1.6  # ratios of shares
 _AS_IF_EXACT = 1e6  # times a sample, for a share that is counted and so has no error
-_MORE_A_DAY = 1.25  # the sessions a day must move too, or it is the other profiles that changed
+MORE_A_DAY = 1.25  # the sessions a day must move too, or it is the other profiles that changed
 _AT_ITS_START = 1.3  # and the share must differ by so much from the days just before
 _PLAINER = 1.1  # times the evidence
 _DAYS_JUST_BEFORE = 3
@@ -129,7 +129,7 @@ class _Search:
         yesterday = self._line.during(found.since - DAY, found.until - DAY)
         beats_yesterday = _strength_in_sessions(yesterday, now) >= CONVINCING / 4
         since_yesterday = (moves(yesterday.members, now.members, _MARKED) & beats_yesterday) | (yesterday.everyone == 0)
-        a_day = moves(earlier, later, _MORE_A_DAY) & (_strength_in_sessions(level, now) >= CONVINCING / 2)
+        a_day = moves(earlier, later, MORE_A_DAY) & (_strength_in_sessions(level, now) >= CONVINCING / 2)
         holds = np.where(length < DAY - HOUR, since_yesterday, a_day)
         lead_in = found.since - _DAYS_JUST_BEFORE * DAY
         just_before = self._line.during(lead_in, found.since)
@@ -174,7 +174,7 @@ class _Search:
         level, now = self._line.during(found.level_since, found.since), self._line.during(found.since, found.until)
         strength = difference_strength(level.share, now.share)
         if kind != "growing":  # a crowd of other sessions lowers the share too, and must not date the fall
-            has_a_crowd = now.everyone * level.days >= _MORE_A_DAY * level.everyone * now.days
+            has_a_crowd = now.everyone * level.days >= MORE_A_DAY * level.everyone * now.days
             strength = np.where(has_a_crowd, np.minimum(strength, _strength_in_sessions(level, now)), strength)
         best = int(strength.argmax())
         noticed = min(int(found.until[best]), self._timeline.now)

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamgen.arrays import Array, largest
 from streamgen.profiles.hiding import OTHER
+from streamgen.queries.changes import MORE_A_DAY
 from streamgen.queries.goals import Goal
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
@@ -13,7 +14,7 @@ from streamgen.statistics import Share, difference_strength
 from streamgen.text import DAY, SHARE_DIGITS
 
 _FALSE_ALARMS = 0.01  # the chance that a list in which nothing has changed has anything marked
-_STEADY, _ENOUGH_STEADY = 1.25, 0.5  # times; and a part of the quieter period's sessions
+_ENOUGH_STEADY = 0.5  # of the quieter period's sessions
 _PAGES_TESTED, _PAGES_LISTED, _VALUES_LISTED = 500, 30, 10
 
 
@@ -81,7 +82,7 @@ class Comparer:
         """Which profiles have kept their sessions a day. If only a few have, the whole site's traffic has changed."""
         lengths = [_seconds_covered(self._selected.starts[side]) for side in self._sides]
         before, after = (own / length for own, length in zip(sums, lengths, strict=True))
-        is_steady: Array = np.maximum(before, after) < _STEADY * np.minimum(before, after)
+        is_steady: Array = np.maximum(before, after) < MORE_A_DAY * np.minimum(before, after)
         are_enough = before @ is_steady >= _ENOUGH_STEADY * min(before.sum(), after.sum())
         return is_steady if are_enough else np.zeros_like(is_steady)
 

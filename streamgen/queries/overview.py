@@ -62,7 +62,7 @@ class Overview:
     def told(self) -> list[Json]:
         """The events that began in the past, but for the profiles that the owner has done away with."""
         snapshot = self.selected.snapshot
-        names, gone = snapshot.choices.names, {*snapshot.choices.ignored, *snapshot.choices.merged}
+        names, gone = snapshot.choices.names, snapshot.choices.hidden
         return [
             event.described(names.get(event.profile) if event.is_final else snapshot.label(event.profile))
             | {"caution": event_caution(event, self.selected)}

@@ -25,14 +25,11 @@ def reviewed(parts: list[Selected]) -> EventLog:
     timeline = Timeline(parts)
     line = cache(lambda key: timeline.line(ids.index(key)))
 
-    told, new = list[Event](), list[Event]()
+    told, new, hidden = list[Event](), list[Event](), snapshot.choices.hidden
     for event in log.events:
         # Old days are thinned, and would lose the evidence that they once had.
         is_old = event.noticed < timeline.now - USUAL_PERIOD
-        is_hidden = (
-            event.profile in snapshot.choices.ignored or event.profile in snapshot.choices.merged
-        )  # until undone
-        if event.is_final or event.kind in _RESTRUCTURINGS or is_old or is_hidden:
+        if event.is_final or event.kind in _RESTRUCTURINGS or is_old or event.profile in hidden:
             told.append(event)
         # A profile that has left its sessions to others has no line in the history, and they get its events.
         elif event.profile not in ids or not still_holds(event, line(event.profile)):

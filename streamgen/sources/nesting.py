@@ -21,13 +21,16 @@ def _whole(values: Arrow) -> Arrow:
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
+def _is_a_list(kind: Arrow) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
+
+
 def _pairs(values: Arrow) -> Arrow | None:
     """The column as lists of keys with values, if it is that."""
     kind = values.type
     if pa.types.is_map(kind):
         return values.cast(pa.list_(pa.struct([("key", kind.key_type), ("value", kind.item_type)])))
-    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind)
-    if not is_list or not pa.types.is_struct(kind.value_type):
+    if not _is_a_list(kind) or not pa.types.is_struct(kind.value_type):
         return None
     return values if {"key", "value"} <= {field.name for field in kind.value_type} else None
 
@@ -40,8 +43,7 @@ def _children(values: Arrow) -> dict[str, Arrow]:
 
 def _is_a_list_of_texts(values: Arrow) -> bool:
     """As Caddy keeps each header."""
-    is_list = pa.types.is_list(values.type) or pa.types.is_large_list(values.type)
-    return bool(is_list and values.type.value_type in (pa.string(), pa.large_string()))
+    return _is_a_list(values.type) and values.type.value_type in (pa.string(), pa.large_string())
 
 
 def names(parent: Arrow, prefix: str = "", *, with_lists: bool = False) -> list[str]:

@@ -26,6 +26,10 @@ def lines_of_rows(batches: Iterable[nesting.Arrow]) -> Iterator[bytes]:
         yield text.getvalue().to_pybytes()
 
 
+def opened_parquet(file: IO[bytes], repetitive: list[str] | None = None) -> nesting.Arrow:
+    """The `repetitive` columns come as dictionaries."""
+    return ParquetFile(file, read_dictionary=repetitive, buffer_size=_BUFFER, pre_buffer=False)
+
+
 def lines_of_parquet(file: IO[bytes]) -> Iterator[bytes]:
-    table = ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False)
-    return lines_of_rows(table.iter_batches(ROWS_AT_ONCE, use_threads=False))
+    return lines_of_rows(opened_parquet(file).iter_batches(ROWS_AT_ONCE, use_threads=False))

@@ -61,7 +61,7 @@ class Encoder:
         targets, skips = self._targets(part, plan), self._skips(part, plan)
         events = self._judged(meanings.event, plan.one_each(part, "event", "action"), rows)
         actions = self._actions(part, plan, np.flatnonzero((skips == hits.METHOD) & (events == 0)))
-        meanings.count_events(events)
+        meanings.count_events(events)  # only now, as the counts must be as long as the list, which actions join
         is_kept = (skips == hits.VIEW) | (actions != 0)
         small["target"] = np.where(visitors == 0, NO_VISITOR, np.where(is_kept, targets, skips))
         small["event"] = np.where(actions, actions, events)

@@ -28,10 +28,8 @@ _LINES_ABOVE_OBJECTS = 4
 _DELIMITERS = ",;\t|"
 _DATA = re.compile(r"\d:\d\d|://|\d{5}|\d[-./]\d+[-./]\d")  # which no header has
 _BROWSER, _REQUEST = re.compile(r"Mozilla/\d"), re.compile(r"(?:GET|POST|HEAD) /")
-_URL_OR_REQUEST, _WITH_SECONDS = (
-    re.compile(f"{roles.URL.pattern}|{_REQUEST.pattern}"),
-    re.compile(r".*\d:\d\d:\d\d|1\d{9}|1\.\d+e\+"),
-)
+_URL_OR_REQUEST = re.compile(f"{roles.URL.pattern}|{_REQUEST.pattern}")
+_WITH_SECONDS = re.compile(r".*\d:\d\d:\d\d|1\d{9}|1\.\d+e\+")
 _FOR_AN_ADDRESS = re.compile("ip|addr|client|remote|host|forwarded", re.IGNORECASE)
 _OBJECT = re.compile(rb"\s*\{(?!')")  # not a Python dict, as pandas writes one into a cell
 _BY_COLUMN = re.compile(rb'\{"[^"]+":\{"0":[^{]*,"1":')  # as pandas writes JSON unless told otherwise
@@ -100,11 +98,9 @@ def layout_of(name: str, chosen: list[str]) -> Layout | None:
         lines = text.read(_HEAD).split(b"\n")
     if is_parquet:
         found = None if chosen else _with_header(lines)
-        return (
-            None
-            if found and holds_requests(found[1])
-            else Layout(PARQUET, is_empty=not any(lines) and not source.damage)
-        )
+        if found and holds_requests(found[1]):
+            return None
+        return Layout(PARQUET, is_empty=not any(lines) and not source.damage)
     if _BY_COLUMN.match(lines[0]):
         raise StreamgenError(f"{name} is a table saved column by column. In pandas, give to_json orient='records'.")
     if any(map(_OBJECT.match, lines[:_LINES_ABOVE_OBJECTS])):

@@ -11,13 +11,14 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from streamgen.errors import StreamgenError
 from streamgen.sources import nesting
 from streamgen.sources.blocks import damage_warning
 from streamgen.sources.discovery import anchored
 from streamgen.sources.nesting import Arrow
-from streamgen.sources.parquet import ROWS_AT_ONCE, lines_of_rows
+from streamgen.sources.parquet import ROWS_AT_ONCE, lines_of_rows, opened_parquet
 from streamgen.sources.reading import open_raw
 from streamgen.tables.layout import (
     DELIMITED,
@@ -176,13 +177,11 @@ class File(Table):
                 self.warnings["damage"] = damage_warning(self.label, source.damage)
 
     def _parquet(self, wanted: list[str] | None, repetitive: list[str]) -> Iterator[Arrow]:
-        from pyarrow.parquet import ParquetFile
-
         with open_raw(self._name) if "://" in self._name else pa.OSFile(self._name) as raw:
-            known = ParquetFile(raw).schema_arrow
+            known = opened_parquet(raw).schema_arrow
             tops = _holding(wanted, known.names) if wanted else None
             flat = [name for name in repetitive if name in known.names]
-            file, read = ParquetFile(raw, read_dictionary=flat, buffer_size=1 << 20, pre_buffer=False), 0
+            file, read = opened_parquet(raw, flat), 0
             for batch in file.iter_batches(PART if wanted else PART // 8, columns=tops, use_threads=False):
                 read += len(batch)
                 self.done = read / file.metadata.num_rows
@@ -197,8 +196,6 @@ class File(Table):
         return chunk
 
     def _delimited(self, chunk: bytes, wanted: list[str] | None) -> Arrow:
-        from pyarrow import csv as arrow_csv
-
         header, delimiter = list(self._layout.header), self._layout.delimiter
         names = _holding(wanted, header)
         try:
