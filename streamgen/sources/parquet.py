@@ -26,6 +26,18 @@ def lines_of_rows(batches: Iterable[nesting.Arrow]) -> Iterator[bytes]:
         yield text.getvalue().to_pybytes()
 
 
+def texts_of(rows: nesting.Arrow) -> dict[str, list[str]]:
+    """By column, what `lines_of_rows` would write for a table of a few rows."""
+    names = nesting.names(rows, with_lists=True)
+    return {name: nesting.as_text(nesting.column(rows, name)).to_pylist() for name in names}
+
+
+def first_rows(file: IO[bytes], count: int) -> nesting.Arrow:
+    """Of a Parquet file. None if it has no row."""
+    batch = next(filter(len, opened_parquet(file).iter_batches(count, use_threads=False)), None)
+    return None if batch is None else pa.Table.from_batches([batch])
+
+
 def opened_parquet(file: IO[bytes], repetitive: list[str] | None = None) -> nesting.Arrow:
     """The `repetitive` columns come as dictionaries."""
     return ParquetFile(file, read_dictionary=repetitive, buffer_size=_BUFFER, pre_buffer=False)

@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple, cast
 import msgspec
 
 from streamgen.errors import StreamgenError
-from streamgen.sources.blocks import Blocks, blocks_of
+from streamgen.sources.blocks import Blocks, blocks_of, raise_unless_damage
 from streamgen.sources.reading import Reader, open_raw
 from streamgen.sources.unpacking import PARQUET_MARK
 from streamgen.tables import roles
@@ -93,14 +93,10 @@ def objects_in(lines: list[bytes]) -> list[dict[str, Any]]:
 def layout_of(name: str, chosen: list[str]) -> Layout | None:
     """None for anything but a table of clicks. A file that has a `chosen` column is one."""
     with open_raw(name) as raw:
-        is_parquet = raw.read(len(PARQUET_MARK)) == PARQUET_MARK
-    with text_of(name) as (text, source):
+        if raw.read(len(PARQUET_MARK)) == PARQUET_MARK:
+            return _layout_of_parquet(raw, chosen)
+    with text_of(name) as (text, _):
         lines = text.read(_HEAD).split(b"\n")
-    if is_parquet:
-        found = None if chosen else _with_header(lines)
-        if found and holds_requests(found[1]):
-            return None
-        return Layout(PARQUET, is_empty=not any(lines) and not source.damage)
     if _BY_COLUMN.match(lines[0]):
         raise StreamgenError(f"{name} is a table saved column by column. In pandas, give to_json orient='records'.")
     if any(map(_OBJECT.match, lines[:_LINES_ABOVE_OBJECTS])):
@@ -120,6 +116,18 @@ def layout_of(name: str, chosen: list[str]) -> Layout | None:
             "view, with the visitor's id: pandas.json_normalize makes one, with that list as its record_path."
         )
     return layout
+
+
+def _layout_of_parquet(file: IO[bytes], chosen: list[str]) -> Layout | None:
+    from streamgen.sources.parquet import first_rows, texts_of  # loads pyarrow
+
+    try:
+        rows = first_rows(file, ROWS_LOOKED_AT)
+        is_a_log = rows is not None and not chosen and holds_requests(texts_of(rows))
+    except Exception as error:  # the table's reader will say what is wrong with it
+        raise_unless_damage(error)
+        return Layout(PARQUET)
+    return None if is_a_log else Layout(PARQUET, is_empty=rows is None)
 
 
 def _sample_of(objects: list[dict[str, Any]]) -> Sample:

@@ -18,7 +18,7 @@ from streamgen.sources import nesting
 from streamgen.sources.blocks import damage_warning
 from streamgen.sources.discovery import anchored
 from streamgen.sources.nesting import Arrow
-from streamgen.sources.parquet import ROWS_AT_ONCE, lines_of_rows, opened_parquet
+from streamgen.sources.parquet import ROWS_AT_ONCE, lines_of_rows, opened_parquet, texts_of
 from streamgen.sources.reading import open_raw
 from streamgen.tables.layout import (
     DELIMITED,
@@ -121,9 +121,7 @@ class InMemory(Table):
         return not len(self._table)
 
     def is_a_log(self) -> bool:
-        first = self._table.slice(0, ROWS_LOOKED_AT)
-        columns = {name: nesting.column(first, name) for name in nesting.names(first)}
-        return holds_requests({name: nesting.as_text(cells).to_pylist() for name, cells in columns.items()})
+        return holds_requests(texts_of(self._table.slice(0, ROWS_LOOKED_AT)))
 
     def write_as_a_log(self, file: IO[bytes]) -> None:
         file.writelines(lines_of_rows(self._table.to_batches(ROWS_AT_ONCE)))
