@@ -6,8 +6,8 @@ import numpy as np
 
 from streamgen.arrays import Array, largest
 from streamgen.profiles.hiding import OTHER
-from streamgen.queries.changes import MORE_A_DAY
 from streamgen.queries.goals import Goal
+from streamgen.queries.moves import MORE_A_DAY
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
 from streamgen.statistics import Share, difference_strength
