@@ -116,8 +116,9 @@ class Labeller(NamedTuple):
             yield self._rows(sessions.between(start, start + _CHUNK), local_names(names, self.host))
 
     def _rows(self, sessions: Sessions, names: NameLookup) -> list[Json]:
-        table = SessionTable(sessions, names, self.settings, self.classifier)
-        table.any_referrer |= self.has_seen_referrers
+        table = SessionTable(
+            sessions, names, self.settings, self.classifier, has_seen_referrers=self.has_seen_referrers
+        )
         urls = [
             with_home(url if self.with_client or url in self.common_ids else with_id_patterns(url), self.shown_home)
             for url in table.written.urls

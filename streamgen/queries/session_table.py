@@ -18,10 +18,18 @@ from streamgen.settings import Settings
 
 
 class SessionTable:
-    def __init__(self, sessions: Sessions, names: NameLookup, settings: Settings, classifier: Classifier) -> None:
+    def __init__(
+        self,
+        sessions: Sessions,
+        names: NameLookup,
+        settings: Settings,
+        classifier: Classifier,
+        *,
+        has_seen_referrers: bool = False,
+    ) -> None:
         self.sessions, self.names, self.settings, self.classifier = sessions, names, settings, classifier
         self.written = classifier.spelled(Visits.of_sessions(sessions, names))  # in the visitors' own languages
-        self.any_referrer = bool(sessions.having(HAS_REFERRER).any())  # a part keeps the whole's
+        self.any_referrer = has_seen_referrers or bool(sessions.having(HAS_REFERRER).any())  # a part inherits it
 
     def __len__(self) -> int:
         return len(self.sessions)
