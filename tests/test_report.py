@@ -112,6 +112,7 @@ def test_a_page_is_found_however_it_is_written(opened, demo):
         f"https://www.garden.example{climber}/?utm_source=x#top",
         f"garden.example{climber}/",
         "RED-CLIMBER",
+        f"https://garden.example/de{climber}",
     ]
     for text, url in [
         *((text, climber) for text in spellings),

@@ -5,6 +5,7 @@ const STRONGEST = 0.6; // of the colour, so that a figure can be read on any cel
 const FAINTEST = 0.02; // of the figures that the heat map writes out
 const PAGES_AT_FIRST = 20;
 const INDEX_FILE = /\/(index|default)\.(s?html?|php|aspx?|jsp|cgi)(?=\?|$)/; // a page is named without it
+const LANGUAGE = /^\/[a-z]{2}([-_][a-z]{2})?(\/|$)/i; // a page is listed with its translations
 
 const pageRow = (details) => (page) => bar(page.sessions / details.span.sessions, pageLink(page.url), count(page.sessions));
 
@@ -16,13 +17,14 @@ function decoded(text) {
   }
 }
 
-// A URL may be pasted from a browser, so it is tried as it is, then without its host, then without its query.
-// The first spelling that any page has wins.
+// A URL may be pasted from a browser, so it is tried as it is, then without its host, then without its query,
+// then without its language. The first spelling that any page has wins.
 function pagesMatching(pages, text) {
   const bare = (url) => url.toLowerCase().replace(INDEX_FILE, "/").replace(/(.)\/+(?=\?|$)/, "$1");
   const whole = decoded(text.trim()).replace(/#.*/, "").replace(/^\w+:\/\/(www\.)?/, "");
   const hasHost = text.includes("://") || /^[^/\s]+\.[^/\s]+\//.test(whole), path = hasHost ? whole.replace(/^[^/?]*\/?/, "/") : whole;
   const spellings = [whole, path, path.replace(/&.*/, ""), whole.replace(/\?.*/, ""), path.replace(/\?.*/, "")];
+  spellings.push(...spellings.map((spelling) => spelling.replace(LANGUAGE, "/")));
   for (const wanted of spellings.filter(Boolean).map(bare)) {
     const isIt = (page) => [page.url, page.url.replace(/^[^/]*/, "")].some((url) => bare(url) === wanted);
     const found = pages.filter((page) => isIt(page) || (wanted !== "/" && page.url.toLowerCase().includes(wanted)));
