@@ -11,6 +11,7 @@ from contextlib import redirect_stdout
 from itertools import product
 from typing import NamedTuple
 
+import pandas as pd
 import pytest
 from mmdb_writer import MMDBWriter
 from netaddr import IPSet
@@ -495,3 +496,12 @@ def test_a_goal_whose_query_is_dropped_from_that_page_is_refused_and_not_counted
         with pytest.raises(streamgen.StreamgenError, match="--routing-key"):
             ask()
     assert replayed(log, goal=pattern, routing_key=["q", "page"])["goals"][0]["conversions"] == 1
+
+
+def test_leafing_through_a_list_is_not_seeing_one_page(tmp_path):
+    ways = [["/blog", "/blog?page=2"], ["/blog?page=2"], ["/blog", "/blog"], ["/blog", "/blog?utm_source=page=2"]]
+    requests = [request for n, way in enumerate(ways) for request in session(100 * n, f"192.0.2.{n}", way)]
+    table = pd.DataFrame([(n, page) for n, way in enumerate(ways) for page in way], columns=["session_id", "page"])
+    for source in (write(tmp_path / "a.log", requests), table):
+        result = streamgen.replay(source)
+        assert result.page("/blog")["one_page"] == result.summary()["one_page"] == 0.75

@@ -1,7 +1,11 @@
 import json
 
+import pandas as pd
+import pytest
+
 import streamgen
 from replay_logs.generate import DAY, address
+from tests.scenes import in_order, of_hosts, session
 from tests.support import AGENT, command, view, write
 
 
@@ -25,7 +29,7 @@ def test_it_follows_the_path_and_gives_reasons(tmp_path):
     assert offered(result, ["/a"])[:2] == ["/hub", "/after-a"]
     assert offered(result, ["/b/", "https://garden.example/hub?utm_source=x"], limit=1) == ["/after-b"]
     assert result.recommend(["/a"])[0]["reason"] == "often read with /a"
-    assert result.recommend([])[0] | {"score": 0} == {"url": "/hub", "score": 0, "reason": "popular"}
+    assert result.recommend([])[0] | {"score": 0} == {"url": "/hub", "score": 0, "reason": "popular", "link": "/hub"}
     assert offered(result, ["/unknown"])[0] == "/hub" and "/hub" not in offered(result, ["/hub"])
 
 
@@ -78,7 +82,15 @@ def test_a_missing_query_does_not_take_its_page_away(tmp_path):
 
 PRIVATE = ["/admin/config/people", "/wp-admin", "/login", "/my-account/orders", "/user/7", "/checkout", "/thank-you"]
 PRIVATE += ["/?p=35&preview=true", "/doku.php?id=start&do=edit", "/w/index.php?title=Roses&action=submit"]
-PUBLIC = ["/docs/admin/backups", "/blog/login-tips", "/accounting", "/news/a", "/shop.php?action=info&id=11"]
+PRIVATE += ["/abmelden", "/de/mein-konto", "/logged-out", "/404.html", "/error"]
+PUBLIC = [
+    "/docs/admin/backups",
+    "/blog/login-tips",
+    "/accounting",
+    "/art/404",
+    "/news/a",
+    "/shop.php?action=info&id=11",
+]
 
 
 def test_private_and_goal_pages_are_offered_only_when_asked_for(tmp_path):
@@ -140,3 +152,70 @@ def test_a_visitor_who_has_been_away_past_the_timeout_starts_afresh(tmp_path):
     requests = [*visits([["/a", "/b", "/c"], ["/x", "/y", "/z"]] * 20), view(2500, "/a"), view(2520, "/b")]
     result = streamgen.replay(write(tmp_path / "a.log", [*requests, view(2520 + 45 * 60, "/x", "192.0.2.2")]))
     assert result.classify(["/x"], client="192.0.2.1", agent=AGENT) == result.classify(["/x"]) | {"known": False}
+
+
+def links(source, pages, **options):
+    return sorted(offer["link"] for offer in source.recommend(pages, limit=100, **options))
+
+
+SERVED = ["/", "/blog/roses/", "/shop/hoes", "/manual/index.html", "/app/index.php?page=tea%20roses", "/a.pdf"]
+SERVED += ["/gr%C3%BCn/", "/a%2Fb/", "/two%20words"]
+
+
+def test_a_link_is_written_as_the_site_serves_it(tmp_path):
+    log = write(tmp_path / "a.log", visits([["/a", page] for page in SERVED] * 10))
+    streamgen.replay(log, tmp_path / "state")
+    assert links(streamgen.Client(tmp_path / "state"), ["/a"]) == sorted(SERVED)
+    views = [(number, page) for number, served in enumerate(SERVED * 10) for page in ("/a", served)]
+    table = pd.DataFrame(views, columns=["session_id", "page"])
+    assert links(streamgen.replay(table), ["/a"]) == sorted(SERVED)
+
+
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_links_hold_on_a_site_whose_pages_outnumber_the_bytes_kept_of_them(ending, tmp_path):
+    pages = [f"/shop/item-{number}{ending}" for number in range(100)]
+    others = [[f"/archive/note-{number}{ending}"] for number in range(100_000)]
+    requests = visits([["/a", page] for page in pages] * 3) + [
+        view(20_000 + number // 50, page, address(1000 + number)) for number, (page,) in enumerate(others)
+    ]
+    found = links(streamgen.replay(write(tmp_path / "a.log", requests), keep_robots=True), ["/a"])
+    assert len(set(found) & set(pages)) >= 98 and {link.rstrip("/") for link in found} == {p.rstrip("/") for p in pages}
+
+
+def test_a_bare_path_is_of_the_host_that_has_it(tmp_path):
+    shop = visits([["/shop/a", "/shop/b", "/about"]] * 60)
+    docs = visits([["/guide/a", "/about", "/guide/b"]] * 40, start=7)
+    (tmp_path / "a.log").write_bytes(of_hosts({"garden.example": shop, "docs.garden.example": docs}))
+    result = streamgen.replay(tmp_path / "a.log")
+    assert result.classify(["/guide/a"]) == result.classify(["https://docs.garden.example/guide/a"])
+    assert result.recommend(["/guide/a", "/about"])[0]["link"] == "//docs.garden.example/guide/b"
+    assert "docs.garden.example/about" not in offered(result, ["/guide/a", "/about"])
+    assert "garden.example/about" not in offered(result, ["/about"])
+    assert result.page("/guide/b")["sessions"] == 40
+
+
+def test_a_page_that_only_a_form_leads_to_is_not_offered(tmp_path):
+    requests = []
+    for number in range(40):
+        start, client = 100 * number, address(number)
+        requests += session(start, client, ["/yhteys", "/tuote", "POST /kori 303"])
+        requests += [view(start + 44, "/tuote", client), view(start + 60, "/yhteys", client, method="POST", status=303)]
+        requests += [view(start + 60, "/kiitos", client)]
+    result = streamgen.replay(write(tmp_path / "a.log", in_order(requests)))
+    assert offered(result, ["/yhteys"]) == ["/tuote"] and offered(result, ["/yhteys"], include="/kiitos") == ["/kiitos"]
+
+
+@pytest.mark.parametrize(
+    ("logged", "given"),
+    [("::ffff:192.0.2.1",) * 2, ("192.0.2.1", "::ffff:192.0.2.1"), ("2001:db8::a", "2001:DB8:0:0:0:0:0:A")],
+)
+def test_a_live_visitor_is_found_however_their_address_is_written(logged, given, tmp_path):
+    result = streamgen.replay(write(tmp_path / "a.log", [view(0, "/a", logged)]))
+    assert result.classify(client=given, agent=AGENT)["known"]
+
+
+def test_a_named_visitor_is_found_with_or_without_an_agent(tmp_path):
+    log = write(tmp_path / "a.log", [view(0, "/a")])
+    log.write_text(log.read_text().replace(" - - ", " - u17 "))
+    result = streamgen.replay(log, visitor_field="user")
+    assert result.classify(client="u17")["known"] and result.classify(client="u17", agent=AGENT)["known"]

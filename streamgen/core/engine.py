@@ -1,6 +1,7 @@
 """The stages, joined: batches of hits in, learned sites out."""
 
 import copy
+from itertools import product
 
 import msgspec
 import numpy as np
@@ -11,7 +12,7 @@ from streamgen.core.missing import Missing
 from streamgen.core.tally import Tally
 from streamgen.errors import UsageError
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, shown_site
-from streamgen.parsing.parser import key_of_visitor, new_secret
+from streamgen.parsing.parser import as_logged, key_of_visitor, new_secret
 from streamgen.profiles.classifier import Classifier
 from streamgen.queries.rows import Labeller
 from streamgen.records.crawls import Crawls
@@ -150,10 +151,11 @@ class Engine(msgspec.Struct):
     def live_pages(self, site_name: str, client: str, agent: str | None) -> list[str]:
         """The pages of a visitor's open session. Another thread may ask while the engine runs."""
         key, names = self.key_of(site_name), self.names.frozen
+        ways = as_logged(client, agent, self.settings)
         try:
             # Where the log names no host, a visitor's key is the same on every site.
-            for keyed_to in dict.fromkeys([key, HOME_SITE]):
-                visitor = key_of_visitor(client, agent, keyed_to, self.secret)
+            for keyed_to, (who, browser) in product(dict.fromkeys([key, HOME_SITE]), ways):
+                visitor = key_of_visitor(who, browser, keyed_to, self.secret)
                 if pages := self.stream.pages_of(visitor, key, names, self.settings):
                     return local_names(names, self.sites[key].host)(pages)
         except KeyError:  # its page came just now, with a new table of names

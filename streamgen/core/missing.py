@@ -42,10 +42,14 @@ class Missing(msgspec.Struct):
         _note_spellings(hits.rows, self.spellings)
         if len(missing):
             # A scanner's 404 for /a/ says nothing of /a.
-            served = self.spellings[_slot(missing.name)]
+            served = self.spellings_of(missing.name)
             missing = missing.where((served == _spelling(missing.flags)) | (served == 0))
             self._add(missing.name, missing.time, wanted)
         self._revive(hits)
+
+    def spellings_of(self, pages: Array) -> Array:
+        served: Array = self.spellings[_slot(pages)]
+        return served
 
     def _add(self, pages: Array, times: Array, wanted: Callable[[], Array]) -> None:
         """Scanners ask for missing pages without end, so when room runs out only `wanted` ones are sure to stay."""

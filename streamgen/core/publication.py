@@ -14,7 +14,7 @@ from streamgen.model.visits import Visits
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, site_id
 from streamgen.profiles.fitting import Fit, fit
 from streamgen.profiles.labelled import shown_home
-from streamgen.profiles.offering import common_ids, offerable, private_pages
+from streamgen.profiles.offering import answers_to_forms, common_ids, offerable, private_pages
 from streamgen.profiles.predictor import Predictor
 from streamgen.profiles.recommending import Recommender
 from streamgen.queries.overview import Overview
@@ -143,7 +143,8 @@ def _predictor(engine: Engine, site: Site, snapshot: Snapshot) -> Predictor | No
     if not model or not len(teaching.sessions):
         return None
     classifier, settings = snapshot.classifier, snapshot.settings
-    written = Visits.of_sessions(teaching.sessions, local_names(engine.names, site.host))
+    names = local_names(engine.names, site.host)
+    written = Visits.of_sessions(teaching.sessions, names)
     visits, weights = classifier.spelled(written), teaching.weights
     # A 404 for another spelling is not this page's.
     is_as_spelled = np.array(written.urls, object)[written.pages] == np.array(visits.urls, object)[visits.pages]
@@ -161,8 +162,9 @@ def _predictor(engine: Engine, site: Site, snapshot: Snapshot) -> Predictor | No
         page_ids=page_ids,
         last_viewed=last_viewed,
         missing=engine.missing.among(page_ids, last_viewed),
+        spellings=engine.missing.spellings_of(page_ids),
         offerable=offerable(visits, site.titles_of(visits.urls), settings, classifier) & (weights @ visits.seen > 1e-6),
-        private=private_pages(visits.urls, settings, classifier),
+        private=private_pages(visits.urls, settings, classifier) | answers_to_forms(visits, teaching.sessions, names),
         common_ids=common_ids(visits),
     )
 

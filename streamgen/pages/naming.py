@@ -1,6 +1,7 @@
 """One name for one page, however its URL was spelled."""
 
 import re
+from collections.abc import Container, Iterable
 from functools import lru_cache
 from hashlib import blake2b
 from urllib.parse import unquote
@@ -19,10 +20,10 @@ ROUTING_KEYS = (
     *("id_category", "categoryid", "id_manufacturer", "manufacturer_id", "id_cms", "information_id"),
     *("main_page", "page", "pagename", "page_id", "pageid", "title", "q", "p", "t", "topic", "showtopic"),
     *("article", "article_id", "product", "product_id", "products_id", "id"),
-    *("id_product", "productid", "articleid", "item_id", "tx_news_pi1[news]", "d", "preview", "s"),
+    *("id_product", "productid", "articleid", "item_id", "item", "sku", "tx_news_pi1[news]", "d", "preview", "s"),
 )
 # Short keys mean many things, so they route only on a site's front script.
-_ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task"}
+_ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task", "item", "sku"}
 # WordPress searches at `/?s=roses`. That is one page, and its words are not kept.
 SEARCH_WORDS, _NARROWS_A_SEARCH = "{search}", ("post_type=", "cat=")
 _NO_SEARCH = re.compile(r"[\da-f]{32}|\d\d|.*/.*")  # a forum's session id, the mark of a link shared on X, or a route
@@ -31,6 +32,7 @@ _WIKI_TOOLS = {"search", "login", "logout", "register", "profile", "index", "rec
 # OpenCart and osCommerce add the category by which a product was reached.
 _WAYS_TO_A_PRODUCT, _PRODUCTS = {"path", "cpath"}, {"product_id", "products_id"}
 _PATH_AS_QUERY = re.compile(r"(?:/\w|[a-z])[\w-]*/[\w./%-]*(?=&|$)")  # as in XenForo's /index.php?threads/roses.12/
+_PAGE_NUMBER = re.compile(r"(?:page|p)=\d+")
 _SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")
 _NAMES_EVERY_PAGE = re.compile(r"[?&](?:title=[^ &]+(?:&|$)|[rq]=[\w-]+/)")  # of a MediaWiki, a Yii or a Drupal
 _NO_ROUTE = re.compile(r'[<>"{}\\]|\.\./|://')  # what scanners try
@@ -82,6 +84,11 @@ def host_name(text: str) -> str:
 
 def with_home(page: str, home: str) -> str:
     return home + page if page.startswith("/") else page
+
+
+def on_its_host(path: str, hosts: Iterable[str], known: Container[str]) -> str:
+    """The page that a bare path names: that of the first host which has it. The home host is an empty one."""
+    return next((host + path for host in hosts if host + path in known), path)
 
 
 def split_target(target: str) -> tuple[str, str, str]:
@@ -207,6 +214,11 @@ class Namer:
 
 def _is_a_search(words: str, other_pairs: list[str]) -> bool:
     return not _NO_SEARCH.fullmatch(words) and all(pair.startswith(_NARROWS_A_SEARCH) for pair in other_pairs)
+
+
+def turns_a_page(query: str, name: str) -> bool:
+    """Whether the query asks for a numbered part of the page with that name."""
+    return any(_PAGE_NUMBER.fullmatch(pair) and pair not in name for pair in pairs_in(query.lower()))
 
 
 def is_a_wiki_tool(path: str, given: dict[str, str]) -> bool:

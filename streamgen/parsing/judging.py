@@ -1,7 +1,6 @@
 """Judgements of single URLs, referrers and headers, in plain Python. Each distinct text is judged once."""
 
 import re
-import zlib
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -9,7 +8,7 @@ import msgspec
 
 from streamgen.pages import kinds
 from streamgen.pages.masking import masked_host
-from streamgen.pages.naming import Namer, host_name, same_site, split_target
+from streamgen.pages.naming import Namer, host_name, same_site, split_target, turns_a_page
 from streamgen.pages.patterns import any_of
 from streamgen.pages.steps import METHODS, Step
 from streamgen.records import flags, hits
@@ -113,8 +112,9 @@ class TargetJudge:
             signals |= flags.REACHES_GOAL
         if outcome == hits.VIEW and self._is_left_out(page):
             outcome = hits.FILTER
-        spelling = zlib.crc32(path.encode(errors="replace")) + address.has_anchor
-        signals |= (1 + spelling % flags.SPELLINGS) << flags.SPELLING_SHIFT
+        if query and outcome == hits.VIEW and turns_a_page(query, page):
+            signals |= flags.TURNS_PAGES
+        signals |= flags.spelling_of(path, address.has_anchor) << flags.SPELLING_SHIFT
         leads_to = ""
         guess = kinds.page_of_source(path) if signals & flags.IS_DOCUMENT else kinds.page_like_call(path)
         if guess and outcome in (hits.VIEW, hits.SERVICE):

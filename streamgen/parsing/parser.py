@@ -1,7 +1,9 @@
 """Chunks of a log in, batches of hits out."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_address
 
 import msgspec
 import numpy as np
@@ -84,6 +86,17 @@ def _with_query(url: str | None, query: str | None) -> str | None:
 def new_secret() -> int:
     """The key of the hashes of visitors and lines. Kernels take it as a signed 64-bit number."""
     return secrets.randbits(63)
+
+
+def as_logged(client: str, agent: str | None, settings: Settings) -> list[tuple[str, str | None]]:
+    """The ways in which a log may have a visitor whom an application names so."""
+    ways = [(client, agent)]
+    with suppress(ValueError):
+        address = ip_address(client)
+        ways.append((str(getattr(address, "ipv4_mapped", None) or address), agent))  # Node has `::ffff:192.0.2.1`
+    if settings.visitor_field:
+        ways.append((client, None))
+    return list(dict.fromkeys(ways))
 
 
 def key_of_visitor(client: str, agent: str | None, site: str, secret: int) -> int:

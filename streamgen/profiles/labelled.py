@@ -1,5 +1,6 @@
 """A sample with each session's profile: what identities and descriptions are read from."""
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,12 @@ def shown_home(visits: Visits, home: str) -> str:
     elsewhere = np.array([not url.startswith("/") for url in visits.urls])
     # A default server answers to any name, so a stray one does not make a site of several hosts.
     return home if elsewhere[visits.pages].mean() >= _STRAY_HOSTS else ""
+
+
+def hosts_of(visits: Visits) -> list[str]:
+    """First the home host, which is empty in a page's name; then the others, those with most pages first."""
+    pages = Counter(url.partition("/")[0] for url in visits.urls if not url.startswith("/"))
+    return ["", *(host for host, _ in pages.most_common())]
 
 
 def tellingness(support: Array, site: Array) -> Array:

@@ -11,9 +11,11 @@ from streamgen.arrays import Array
 from streamgen.model.visits import Visits
 from streamgen.pages.languages import language_of
 from streamgen.pages.masking import with_id_patterns
-from streamgen.pages.naming import Namer, with_home
+from streamgen.pages.naming import Namer, on_its_host, with_home
 from streamgen.pages.spelling import spelled
 from streamgen.profiles.classifier import Classifier
+from streamgen.profiles.labelled import hosts_of
+from streamgen.profiles.links import Linker
 from streamgen.profiles.offering import matching
 from streamgen.profiles.recommending import Recommender
 from streamgen.settings import Settings
@@ -27,10 +29,11 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
     classifier: Classifier
     labels: dict[str, str]  # by id
     recommender: Recommender
-    # The next five are of the recommender's URLs.
+    # The next six are of the recommender's URLs.
     page_ids: Array
     last_viewed: Array
     missing: Array  # which of them now answer 404 or 410
+    spellings: Array  # see `links`
     offerable: Array  # see `offering`
     private: Array
     common_ids: set[str]  # URLs with an id that enough sessions have seen
@@ -62,13 +65,29 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
     def _languages(self) -> Array:
         return np.array([language_of(url, self.classifier.translations) for url in self.recommender.visits.urls])
 
+    @cached_property
+    def _linker(self) -> Linker:
+        return Linker.of(self.recommender.visits.urls, self.spellings.tolist())
+
+    @cached_property
+    def _hosts(self) -> list[str]:
+        return hosts_of(self.recommender.visits)
+
     def _shown(self, page: str) -> str:
         return with_home(page, self.shown_home)
 
-    def names(self, urls: list[str]) -> list[str]:
-        """The pages that a query's URLs name. Where the site has one host, any host means that one."""
-        pages = map(self._namer.asked, urls)
-        return list(pages) if self.shown_home else [page[page.find("/") :] for page in pages]
+    def session_of(self, earlier: list[str], urls: list[str]) -> list[str]:
+        """The `earlier` pages, and those that a query's URLs name. Where the site has one host, any host means that."""
+        pages = list(earlier)
+        for url in urls:
+            page = self._namer.asked(url)
+            if not self.shown_home:
+                page = page[page.find("/") :]
+            elif url.startswith("/"):
+                last_host = [last.partition("/")[0] for last in pages[-1:]]
+                page = on_its_host(page, [*last_host, *self._hosts], self.recommender.positions)
+            pages.append(page)
+        return pages
 
     def classify(self, pages: list[str]) -> dict[str, Any]:
         answer = next(self.classifier.classified(self.classifier.spelled(Visits.of_pages([pages]))))
@@ -103,5 +122,6 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
             else:
                 reason = f"popular in the profile {self.labels[self.classifier.ids[self.classifier.heirs[profile]]]}"
             url = self._shown(self.recommender.visits.urls[page])
-            offers.append({"url": url, "score": round(score, 5), "reason": reason})
+            link = self._linker.link(url, int(self.spellings[page]))
+            offers.append({"url": url, "score": round(score, 5), "reason": reason, "link": link})
         return {"pages": offers}

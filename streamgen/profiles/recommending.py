@@ -39,7 +39,7 @@ class Recommender(msgspec.Struct, frozen=True, dict=True):
     supports: csr_array  # profiles by URLs
 
     @cached_property
-    def _position(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
         return {url: page for page, url in enumerate(self.visits.urls)}
 
     @cached_property
@@ -63,7 +63,7 @@ class Recommender(msgspec.Struct, frozen=True, dict=True):
         return popularity
 
     def advise(self, urls: list[str], memberships: Array, allowed: Array, limit: int) -> list[Advice]:
-        seen = [self._position[url] for url in dict.fromkeys(reversed(urls)) if url in self._position]
+        seen = [self.positions[url] for url in dict.fromkeys(reversed(urls)) if url in self.positions]
         context = seen[:_CONTEXT]
         shared = np.zeros(len(self.visits))
         for age, page in enumerate(context):

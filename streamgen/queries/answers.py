@@ -185,7 +185,7 @@ class Answers:
         if not predictor:  # a site that asks on every request must work from the first
             nobody: Json = {"profile": None, "membership": 0.0, "memberships": {}, "label": None}
             return (nobody if name == "classify" else {"pages": []}) | live
-        pages += predictor.names(visit.pages or [])
+        pages = predictor.session_of(pages, visit.pages or [])
         if name == "classify":
             return predictor.classify(pages) | live
         try:

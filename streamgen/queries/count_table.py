@@ -59,7 +59,7 @@ def _columns(part: Selected, keys: list[str], goals: tuple[str, ...]) -> dict[st
     for key, values in _VALUES.items():
         codes, names = part.segments[key]
         columns[key] = np.array(list(map(values.index, names)))[codes]
-    columns |= {"sessions": weights, "one_page": weights * part.sessions.saw_one_page}
+    columns |= {"sessions": weights, "one_page": weights * part.sessions.bounced}
     columns["charted"] = charted_weights(part)
     for number, goal in enumerate(goals_of(part, goals)):
         watched = weights * goal.watched

@@ -89,7 +89,7 @@ class Describer:
         paths = self._paths()
         sessions, model = selected.sessions, snapshot.profiles.model
         lengths, durations = sessions.views.lengths, sessions.ends - selected.starts
-        several, has_clock = ~sessions.saw_one_page, ~sessions.having(HAS_NO_CLOCK)
+        several, has_clock = ~sessions.bounced, ~sessions.having(HAS_NO_CLOCK)
         described: list[Json] = []
         for profile, key in enumerate(selected.ids):
             is_retired, members = key not in self._living, selected.labels == profile

@@ -154,7 +154,7 @@ class _Endings:
     def __init__(self, selected: Selected, goals: list[Goal]) -> None:
         self._labels, self._by_entry, self._goals = selected.labels, _labels_by_entry(selected), goals
         self._weights = selected.weights
-        self._one_page = _Trait(selected.sessions.saw_one_page, self._by_entry, selected.weights)
+        self._one_page = _Trait(selected.sessions.bounced, self._by_entry, selected.weights)
 
     def clauses(self, label: int) -> Iterator[_Clause | None]:
         members, starters = self._labels == label, self._by_entry == label

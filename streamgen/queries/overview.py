@@ -107,7 +107,7 @@ class Overview:
             "unassigned": selected.share(selected.labels == NOISE),
             "unassigned_pages": describer.commonest_pages(selected.labels == NOISE, 5),
             "unassigned_segments": selected.segment_shares(selected.labels == NOISE),
-            "one_page": selected.share(selected.sessions.saw_one_page),
+            "one_page": selected.share(selected.sessions.bounced),
             "pages": describer.commonest_pages(everyone, 20),
             "segments": selected.segment_shares(everyone),
             "goals": [goal.conversion(everyone) for goal in goals],

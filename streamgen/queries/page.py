@@ -5,8 +5,9 @@ import numpy as np
 from streamgen.arrays import Array, largest, owners_of
 from streamgen.pages.languages import translated
 from streamgen.pages.masking import with_id_patterns
-from streamgen.pages.naming import Namer, with_home
+from streamgen.pages.naming import Namer, on_its_host, with_home
 from streamgen.pages.spelling import spelled
+from streamgen.profiles.labelled import hosts_of
 from streamgen.queries.goals import Goal
 from streamgen.queries.requests import Json
 from streamgen.queries.selected import Selected
@@ -20,18 +21,20 @@ def _name_of(url: str, selected: Selected) -> str:
     """Where the site has no such host, or the log names none, the path alone decides."""
     if "{id}" in url:
         return with_id_patterns(_name_of(url.replace("{id}", _ANY_ID), selected))
-    known = set(selected.written.urls)
+    known = set(selected.whole.written.urls)
     if url in known:  # as an answer has shown it, which need not be a URL's spelling
         return url
     name = Namer(selected.settings).asked(url)
+    if url.startswith("/"):
+        name = on_its_host(name, hosts_of(selected.whole.written), known)
     names = [spelled(own, selected.classifier.spellings) for own in (name, name[name.find("/") :])]
     return next((own for own in names if own in known), names[-1])
 
 
-def host_warnings(url: str, selected: Selected) -> list[str]:
+def _host_warnings(url: str, name: str, selected: Selected) -> list[str]:
     """If the answer is not about the URL's host. That may be another site, or a name that the log does not show."""
     host = Namer(selected.settings).asked(url).partition("/")[0]
-    if not host or not _name_of(url, selected).startswith("/"):
+    if not host or not name.startswith("/"):
         return []
     return [f"No such page of {printable(host)} is known, so this is about the same path on {selected.snapshot.site}."]
 
@@ -87,11 +90,12 @@ def page(selected: Selected, url: str, goals: list[Goal]) -> Json:
         "entries": of_readers(is_it[offsets[:-1]]),
         "exits": of_readers(is_it[offsets[1:] - 1]),
         "translations": _versions(selected, is_it) if translations and "{id}" not in name else [],
-        "one_page": of_readers(is_reader & selected.sessions.saw_one_page),
+        "one_page": of_readers(is_reader & selected.sessions.bounced),
         "profiles": profiles,
         "labels": selected.snapshot.labels(profiles),
         "before": neighbours(earlier + 1, earlier),
         "after": neighbours(earlier, earlier + 1),
         "segments": selected.segment_shares(is_reader),
         "goals": [goal.conversion(is_reader) for goal in goals],
+        "losses": _host_warnings(url, name, selected),
     }

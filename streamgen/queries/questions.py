@@ -15,7 +15,7 @@ from streamgen.queries.filters import Condition, filtered, label_of, period_of
 from streamgen.queries.funnel import funnel, unrecorded
 from streamgen.queries.goals import goal_texts, goals_of, unreached
 from streamgen.queries.overview import Overview, earlier, span_of
-from streamgen.queries.page import host_warnings, page
+from streamgen.queries.page import page
 from streamgen.queries.requests import Json, Scope, UnanswerableError
 from streamgen.queries.robots import SiteCrawls, robots
 from streamgen.queries.rows import stored_rows
@@ -52,6 +52,11 @@ class Questions:
 
 def _warnings(selected: Selected, question: Scope) -> list[str]:
     return [*selected.losses, *unreached(selected, filter(None, question.goal)).values()]
+
+
+def _joined(about: Json, answer: Json) -> Json:
+    """With the warnings of both."""
+    return about | answer | {"losses": list(dict.fromkeys([*about["losses"], *answer["losses"]]))}
 
 
 def _events(overview: Overview, conditions: tuple[str, ...]) -> Json:
@@ -91,11 +96,9 @@ class _Answerer:
             return explored([selected, *before], Period(), period, question)
         about: Json = {"span": span_of(selected), "losses": _warnings(selected, question)}
         if isinstance(question, requests.Funnel):
-            losses = list(dict.fromkeys([*about["losses"], *unrecorded(selected, question.step)]))
-            return about | funnel(selected, question.step) | {"losses": losses}
+            return _joined(about, funnel(selected, question.step) | {"losses": unrecorded(selected, question.step)})
         if isinstance(question, requests.PageQuestion):
-            losses = [*about["losses"], *host_warnings(question.url, selected)]
-            return about | page(selected, question.url, goals_of(selected, question.goal)) | {"losses": losses}
+            return _joined(about, page(selected, question.url, goals_of(selected, question.goal)))
         if name == "robots":
             crawls, automated = None if question.where else self._crawls(), self._automated(period, question)
             return about | robots(crawls, period, selected, automated)
@@ -149,7 +152,7 @@ class _Answerer:
         return {
             "before": span_of(selected.where(sides[0])),
             "after": span_of(selected.where(sides[1])),
-            "one_page": comparer.share_of(selected.sessions.saw_one_page),
+            "one_page": comparer.share_of(selected.sessions.bounced),
             "unassigned": comparer.share_of(selected.labels == NOISE),
             "profiles": comparer.profiles(),
             "segments": comparer.segments(),

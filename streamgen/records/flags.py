@@ -3,6 +3,8 @@
 States hold these numbers, so a bit never changes its meaning.
 """
 
+import zlib
+
 LOADS_ASSETS = 1 << 0
 LOADS_ICON = 1 << 1
 READS_ROBOTS_TXT = 1 << 2
@@ -34,6 +36,7 @@ HAS_NO_CLOCK = 1 << 26  # it is from a table without times of day, so its own ar
 STYLED_FROM_SEARCH = 1 << 27  # asked for a style sheet or a script with a search engine as its referrer
 NEEDS_NO_ASSETS = 1 << 28  # of a session: it entered in a folder whose assets are served elsewhere
 MOVES_BEFORE_ASKING = 1 << 29  # of a session: a page that it had not been on was its own referrer
+TURNS_PAGES = 1 << 30  # asked for a part of a list, such as /blog?page=2, which has the name of the whole
 BUILDS_A_PAGE = LOADS_STYLE | LOADS_ICON  # unlike an image, which may come whenever the reader scrolls
 SHOWS_A_BROWSER = LOADS_ASSETS | LOADS_ICON | RUNS_SCRIPTS
 
@@ -57,3 +60,8 @@ SPELLING_SLOTS = 1 << 16  # in the table of how pages were last written
 # The seconds after a hit at which the last style sheet, script or icon came that has left its flags there.
 LOADING_SHIFT, LONGEST_LOADING = 56, 63
 OF_SESSIONS = (IS_ANNOUNCED - 1) & ~IS_ACTION
+
+
+def spelling_of(path: str, has_anchor: bool = False) -> int:
+    """From 1 to `SPELLINGS`."""
+    return 1 + (zlib.crc32(path.encode(errors="replace")) + has_anchor) % SPELLINGS

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamgen.arrays import Array, joined_offsets, lengths_of, take_rows
 from streamgen.records.columns import Column, Table
-from streamgen.records.flags import AUTOMATED
+from streamgen.records.flags import AUTOMATED, TURNS_PAGES
 
 MAX_VIEWS = 1000
 MAX_ACTIONS = 100
@@ -107,6 +107,12 @@ class Sessions(msgspec.Struct, frozen=True, dict=True):
     def saw_one_page(self) -> Array:
         """However often they viewed it."""
         found: Array = self.facts.distinct == 1
+        return found
+
+    @property
+    def bounced(self) -> Array:
+        """What the answers call `one_page`. To leaf through a list is to see several, though they have one name."""
+        found: Array = self.saw_one_page & ~(self.having(TURNS_PAGES) & (self.views.lengths > 1))
         return found
 
     @cached_property

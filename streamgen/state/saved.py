@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Of the answers that a checkpoint holds ready. They follow from the rest, so their shape can change freely: raise
 # this, and those of older checkpoints are worked out again.
-CACHE = 1
+CACHE = 2
 
 
 def _loss_of(files: list[str], folder: Path) -> str:

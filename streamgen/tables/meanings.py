@@ -35,6 +35,7 @@ _VIEWS = frozenset(map(plain, _VIEW_NAMES.split()))
 _NAMED_BY_ACTION = ("struct", "event", "track")  # Snowplow's and Segment's kinds, whose names are in another column
 _MOST_EVENTS = 10_000
 _OK = 200
+_OF_THE_URL = flags.REACHES_GOAL | flags.TURNS_PAGES | flags.SPELLINGS << flags.SPELLING_SHIFT
 _LONGEST_TEXT, _LONGEST_SCHEME = 120, 20  # characters
 _NOTHING = re.compile(r"\(.*\)|<.*>|none|null|nan|n/?a|direct|unknown|-", re.IGNORECASE)  # as in `(not set)`
 _WITHHELD = ("<other>", "(data deleted)", "(other)")  # in GA4
@@ -114,8 +115,9 @@ class Meanings:
             return hits.FILTER
         judged = judge.judge(address)
         outcome, page, host = judged.outcome, judged.page, judged.host
+        signals = judged.signals & _OF_THE_URL
         # A table's views were reported by a script, which says as much for a browser as its assets would.
-        signals = judged.signals & flags.REACHES_GOAL | flags.IS_NAVIGATION | flags.READS_CONTENT | flags.RUNS_SCRIPTS
+        signals |= flags.IS_NAVIGATION | flags.READS_CONTENT | flags.RUNS_SCRIPTS
         signals |= flags.HOST_IS_LOGGED if host else 0
         tag = Tag.in_query(address.query).name if address.query else ""
         site = site_id(site_key(host, self.settings))
