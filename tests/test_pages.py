@@ -40,6 +40,7 @@ def read(url, **settings):
         ("/a?utm_source=x&gclid=y&PHPSESSID=z", "/a"),
         ("/index.php?utm_medium=m&page=about", "/?page=about"),
         ("/product.php?sku=A12", "/product.php?sku=A12"),
+        ("/cart.php?item=12", "/cart.php"),
         ("/shirts/linen?sku=A12", "/shirts/linen"),
         ("/?p=12", "/?p=12"),
         ("/index.php?view=article&Itemid=3&id=9&option=com_content", "/?option=com_content&view=article&id=9"),

@@ -500,8 +500,9 @@ def test_a_goal_whose_query_is_dropped_from_that_page_is_refused_and_not_counted
 
 def test_leafing_through_a_list_is_not_seeing_one_page(tmp_path):
     ways = [["/blog", "/blog?page=2"], ["/blog?page=2"], ["/blog", "/blog"], ["/blog", "/blog?utm_source=page=2"]]
+    ways += [["/blog", "/blog?paged=2"]]
     requests = [request for n, way in enumerate(ways) for request in session(100 * n, f"192.0.2.{n}", way)]
     table = pd.DataFrame([(n, page) for n, way in enumerate(ways) for page in way], columns=["session_id", "page"])
     for source in (write(tmp_path / "a.log", requests), table):
         result = streamgen.replay(source)
-        assert result.page("/blog")["one_page"] == result.summary()["one_page"] == 0.75
+        assert result.page("/blog")["one_page"] == result.summary()["one_page"] == 0.6

@@ -158,8 +158,9 @@ def links(source, pages, **options):
     return sorted(offer["link"] for offer in source.recommend(pages, limit=100, **options))
 
 
-SERVED = ["/", "/blog/roses/", "/shop/hoes", "/manual/index.html", "/app/index.php?page=tea%20roses", "/a.pdf"]
-SERVED += ["/gr%C3%BCn/", "/a%2Fb/", "/two%20words"]
+SERVED = ["/", "/blog/roses/", "/shop/hoes", "/manual/index.html", "/guide/index.html", "/a.pdf", "/a%2Fb/", "/a%20b"]
+SERVED += ["/gr%C3%BCn/", "/app/index.php?page=tea%20roses", "/app/index.php?page=100%25_wool"]
+SERVED += [f"/{script}={n}" for script in ("a.php?productId", "b.php?ID", "index.php?cPath=3&main_page") for n in "12"]
 
 
 def test_a_link_is_written_as_the_site_serves_it(tmp_path):
@@ -219,3 +220,22 @@ def test_a_named_visitor_is_found_with_or_without_an_agent(tmp_path):
     log.write_text(log.read_text().replace(" - - ", " - u17 "))
     result = streamgen.replay(log, visitor_field="user")
     assert result.classify(client="u17")["known"] and result.classify(client="u17", agent=AGENT)["known"]
+
+
+def test_a_call_that_every_page_makes_as_it_opens_is_no_form(tmp_path):
+    views = visits([["/a", f"/roses/{name}"] for name in "xyz"] * 20)
+    calls = [request._replace(url="/count", method="POST", status=302) for request in views]
+    result = streamgen.replay(write(tmp_path / "a.log", in_order(views, calls)))
+    assert sorted(offered(result, ["/a"])) == ["/roses/x", "/roses/y", "/roses/z"]
+
+
+def test_a_link_to_another_host_keeps_its_www(tmp_path):
+    logs = {"docs.garden.example": visits([["/a", "/b"]] * 60), "www.garden.example": visits([["/x/", "/y/"]] * 30, 99)}
+    (tmp_path / "a.log").write_bytes(of_hosts(logs))
+    assert streamgen.replay(tmp_path / "a.log").recommend(["/x/"])[0]["link"] == "//www.garden.example/y/"
+
+
+def test_a_404_past_the_end_of_a_list_does_not_take_it_away(tmp_path):
+    lost = [view(9000, f"/blog?{key}=999", status=404) for key in ("page", "paged")]
+    result = streamgen.replay(write(tmp_path / "a.log", visits([["/a", "/blog"]] * 40) + lost))
+    assert offered(result, ["/a"]) == ["/blog"]

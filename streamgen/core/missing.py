@@ -7,7 +7,7 @@ import numpy as np
 
 from streamgen.arrays import Array, sorted_distinct
 from streamgen.compiled import inlined, kernel
-from streamgen.records.flags import SPELLING_SHIFT, SPELLING_SLOTS, SPELLINGS
+from streamgen.records.flags import SPELLING_SHIFT, SPELLING_SLOTS, SPELLINGS, TURNS_PAGES
 from streamgen.records.hits import Hits
 
 _MAX_MISSING = 20_000
@@ -41,7 +41,8 @@ class Missing(msgspec.Struct):
     def update(self, missing: Hits, hits: Hits, wanted: Callable[[], Array]) -> None:
         _note_spellings(hits.rows, self.spellings)
         if len(missing):
-            # A scanner's 404 for /a/ says nothing of /a.
+            # A scanner's 404 for /a/ says nothing of /a, and nor does one for /a?page=999.
+            missing = missing.where(missing.flags & TURNS_PAGES == 0)
             served = self.spellings_of(missing.name)
             missing = missing.where((served == _spelling(missing.flags)) | (served == 0))
             self._add(missing.name, missing.time, wanted)

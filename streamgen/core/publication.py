@@ -14,8 +14,9 @@ from streamgen.model.visits import Visits
 from streamgen.pages.sites import HOME_SITE, OTHER_SITES, site_id
 from streamgen.profiles.fitting import Fit, fit
 from streamgen.profiles.labelled import shown_home
-from streamgen.profiles.offering import answers_to_forms, common_ids, offerable, private_pages
+from streamgen.profiles.offering import common_ids, offerable, private_pages
 from streamgen.profiles.predictor import Predictor
+from streamgen.profiles.receipts import answers_to_forms
 from streamgen.profiles.recommending import Recommender
 from streamgen.queries.overview import Overview
 from streamgen.queries.questions import Questions

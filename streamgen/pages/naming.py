@@ -23,7 +23,7 @@ ROUTING_KEYS = (
     *("id_product", "productid", "articleid", "item_id", "item", "sku", "tx_news_pi1[news]", "d", "preview", "s"),
 )
 # Short keys mean many things, so they route only on a site's front script.
-_ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task", "item", "sku"}
+_ONLY_ON_SCRIPTS = {"r", "f", "t", "q", "title", "do", "act", "action", "task"}
 # WordPress searches at `/?s=roses`. That is one page, and its words are not kept.
 SEARCH_WORDS, _NARROWS_A_SEARCH = "{search}", ("post_type=", "cat=")
 _NO_SEARCH = re.compile(r"[\da-f]{32}|\d\d|.*/.*")  # a forum's session id, the mark of a link shared on X, or a route
@@ -32,7 +32,9 @@ _WIKI_TOOLS = {"search", "login", "logout", "register", "profile", "index", "rec
 # OpenCart and osCommerce add the category by which a product was reached.
 _WAYS_TO_A_PRODUCT, _PRODUCTS = {"path", "cpath"}, {"product_id", "products_id"}
 _PATH_AS_QUERY = re.compile(r"(?:/\w|[a-z])[\w-]*/[\w./%-]*(?=&|$)")  # as in XenForo's /index.php?threads/roses.12/
-_PAGE_NUMBER = re.compile(r"(?:page|p)=\d+")
+_SHOWS_A_PRODUCT = re.compile(r"/\w*(?:product|item|detail|artic|artik)\w*\.\w+$", re.IGNORECASE)
+PAGING_KEYS = ("page", "paged", "p")
+_PAGE_NUMBER = re.compile(rf"(?:{'|'.join(PAGING_KEYS)})=\d+")
 _SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")
 _NAMES_EVERY_PAGE = re.compile(r"[?&](?:title=[^ &]+(?:&|$)|[rq]=[\w-]+/)")  # of a MediaWiki, a Yii or a Drupal
 _NO_ROUTE = re.compile(r'[<>"{}\\]|\.\./|://')  # what scanners try
@@ -216,6 +218,12 @@ def _is_a_search(words: str, other_pairs: list[str]) -> bool:
     return not _NO_SEARCH.fullmatch(words) and all(pair.startswith(_NARROWS_A_SEARCH) for pair in other_pairs)
 
 
+def kept_keys(query: str, name: str) -> set[str]:
+    """Those of the query that are in the page's name, as the query has them."""
+    kept = {pair.partition("=")[0] for pair in name.partition("?")[2].split("&")}
+    return {key for pair in pairs_in(query) if (key := unquote(pair.partition("=")[0])).lower() in kept}
+
+
 def turns_a_page(query: str, name: str) -> bool:
     """Whether the query asks for a numbered part of the page with that name."""
     return any(_PAGE_NUMBER.fullmatch(pair) and pair not in name for pair in pairs_in(query.lower()))
@@ -239,6 +247,8 @@ def _routes(key: str, value: str, path: str, on_script: bool) -> bool:
         return value == "true"
     if key == "d":  # Moodle's discussions
         return path.endswith("/discuss.php")
+    if key in ("item", "sku"):  # elsewhere a variant, or what goes into a cart
+        return on_script and bool(_SHOWS_A_PRODUCT.search(path))
     if key == "q":  # Drupal's route; otherwise what somebody searched for
         return bool(re.fullmatch(r"[a-z]+(?:/[\w-]+)+" if on_script else r"(?:node|taxonomy/term)/\d+", value))
     if key == "path":  # OpenCart's categories; otherwise somebody's file

@@ -8,10 +8,11 @@ import msgspec
 
 from streamgen.pages import kinds
 from streamgen.pages.masking import masked_host
-from streamgen.pages.naming import Namer, host_name, same_site, split_target, turns_a_page
+from streamgen.pages.naming import Namer, host_name, kept_keys, same_site, split_target, turns_a_page
 from streamgen.pages.patterns import any_of
 from streamgen.pages.steps import METHODS, Step
 from streamgen.records import flags, hits
+from streamgen.records.spellings import spelling_of
 from streamgen.settings import Settings
 
 _TARGETS_REMEMBERED = 50_000  # a page is soon a referrer too
@@ -114,7 +115,7 @@ class TargetJudge:
             outcome = hits.FILTER
         if query and outcome == hits.VIEW and turns_a_page(query, page):
             signals |= flags.TURNS_PAGES
-        signals |= flags.spelling_of(path, address.has_anchor) << flags.SPELLING_SHIFT
+        signals |= _spelling(address, page) << flags.SPELLING_SHIFT
         leads_to = ""
         guess = kinds.page_of_source(path) if signals & flags.IS_DOCUMENT else kinds.page_like_call(path)
         if guess and outcome in (hits.VIEW, hits.SERVICE):
@@ -152,6 +153,12 @@ class TargetJudge:
 
     def _is_left_out(self, page: str) -> bool:
         return bool((self._include and not self._include.match(page)) or (self._exclude and self._exclude.match(page)))
+
+
+def _spelling(address: Address, page: str) -> int:
+    www = "www." if address.host.startswith("www.") and not page.startswith("/") else ""
+    keys = kept_keys(address.query, page) if "?" in page else ()
+    return spelling_of(www + address.path + "#" * address.has_anchor, keys)
 
 
 def _shape(page: str) -> str:

@@ -11,7 +11,7 @@ from streamgen.arrays import Array
 from streamgen.compiled import called, inlined, kernel
 from streamgen.machine import unsigned, word_at
 from streamgen.pages.kinds import SERVICE_KEYS
-from streamgen.pages.naming import routing_keys
+from streamgen.pages.naming import PAGING_KEYS, routing_keys
 from streamgen.parsing.fields import AMPERSAND, BACKSLASH, EQUALS, HASH, PERCENT, SLASH
 from streamgen.parsing.layouts import key_table, padded
 from streamgen.searching import find, mix, slot_of, text_key
@@ -49,7 +49,8 @@ def query_table(with_values: tuple[str, ...], others: tuple[str, ...]) -> Array:
 
 def naming_table(settings: Settings) -> Array:
     """The keys that say which page is asked for, or that it is none."""
-    return query_table((*routing_keys(settings), *filter(SERVICE_KEYS.get, SERVICE_KEYS)), tuple(SERVICE_KEYS))
+    with_values = (*routing_keys(settings), *PAGING_KEYS, *filter(SERVICE_KEYS.get, SERVICE_KEYS))
+    return query_table(with_values, tuple(SERVICE_KEYS))
 
 
 @inlined

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from streamgen.arrays import Array, factorized, owners_of
+from streamgen.arrays import Array
 from streamgen.model.visits import Visits
 from streamgen.pages.languages import LOCALES, translated
 from streamgen.pages.masking import with_id_patterns
@@ -13,8 +13,6 @@ from streamgen.pages.steps import Step
 from streamgen.profiles.classifier import Classifier
 from streamgen.profiles.hiding import are_several, lots_of_pages, may_show_an_id
 from streamgen.profiles.titling import parts_of_title
-from streamgen.records.names import NameLookup
-from streamgen.records.sessions import Sessions
 from streamgen.settings import Settings
 
 # Matched against a whole segment of a path, or a query's value, so that an article on logging in is still offered.
@@ -26,16 +24,18 @@ _PRIVATE_PAGES = r"""
     | accounts? | users? | profile | settings | preferences | cart | basket | checkout | payment | billing | orders?
     | receipts? | invoices? | thank[-_]?(?:you|s) | confirm(?:ation)? | success
     | (?:order|payment|checkout)[-_]?(?:complete|received|confirm|success|review)\w*
-    | (?:logged|signed)[-_]?(?:in|out) | (?:un)?subscribed | confirmed | inbox
-    | (?:page[-_]?)?not[-_]?found | (?:session[-_]?expired|access[-_]?denied|forbidden|unauthori[sz]ed)
-    | (?:an|ab)melden | registrieren | (?:mein-)?konto | danke | (?:d[eé])?connexion | (?:mon-)?compte | merci
-    | (?:iniciar|cerrar)-sesi[oó]n | (?:mi-)?cuenta | gracias | (?:in|uit)loggen | mijn-account | bedankt
-    | accedi | grazie | minha-conta | obrigado
+    | (?:logged|signed)[-_]?(?:in|out) | unsubscribed | session[-_]?expired | access[-_]?denied | page[-_]?not[-_]?found
+    | (?:an|ab)melden | registrieren | mein-konto | d[eé]connexion | mon-compte | (?:iniciar|cerrar)-sesi[oó]n
+    | mi-cuenta | (?:in|uit)loggen | mijn-account | accedi | minha-conta
+"""
+# These are also the titles of books and songs, so they count only in the top folder. A server may send an error as 200.
+_PRIVATE_AT_THE_TOP = r"""
+    404 | (?:40[13]|50[03])(?=\.) | errors?/\d{3} | error | not[-_]?found | forbidden | unauthori[sz]ed | inbox
+    | konto | compte | connexion | cuenta | danke | merci | gracias | bedankt | grazie | obrigado
 """
 _NEAR_THE_TOP = rf"^[^/]*{LOCALES}(?:/[^/?]*)?{LOCALES}/"  # deeper down, such a word is mostly an article's subject
 _PRIVATE = re.compile(rf"(?:{_NEAR_THE_TOP}|=|=\w+/)(?:{_PRIVATE_PAGES})(?:\.\w+)?(?:$|[/?&])", re.I | re.X)
-# A server may send these with the status 200. Below the top, `404` is a product and `error` an article.
-_ERROR_PAGE = re.compile(rf"[^/]*{LOCALES}/(?:errors?/)?(?:40[134]|50[03]|error)(?:\.\w+)?(?:$|\?)", re.IGNORECASE)
+_AT_THE_TOP = re.compile(rf"[^/]*{LOCALES}/(?:{_PRIVATE_AT_THE_TOP})(?:\.\w+)?(?:$|\?)", re.I | re.X)
 _IN_A_MANUAL = re.compile(
     rf"[^/]*{LOCALES}/(?:docs?|documentation|help|guides?|manual|reference|wiki|blog|tags?|category|faq)/", re.I
 )
@@ -50,10 +50,6 @@ _AN_ERROR = re.compile(
     r"|(?:404\W*)?(?:(?:page|file|product) )?not found",
     re.IGNORECASE,
 )
-_FORM_THAT_REDIRECTS = re.compile(r"POST .* 30[1-3]")
-_REDIRECT_TAKES = 2  # seconds, at most
-_MOSTLY, _FEWEST_ANSWERS = 0.8, 2  # of a page's sessions
-_TIME_BITS = 40  # a session's number goes above them, so that one search serves all sessions
 _NO_PLAIN_LINK = re.compile(r"[{\\]")  # a pattern is no page, and a browser reads `/\host` as another site
 
 
@@ -88,30 +84,7 @@ def offerable(visits: Visits, titles: Mapping[str, str], settings: Settings, cla
 
 def _looks_private(url: str) -> bool:
     is_personal = _PRIVATE.search(url) and not _IN_A_MANUAL.match(url)
-    return bool(is_personal or _FOR_EDITORS.search(url) or _ERROR_PAGE.match(url))
-
-
-def answers_to_forms(visits: Visits, sessions: Sessions, names: NameLookup) -> Array:
-    """The pages that are hardly seen but when a form has sent the browser there, as a thank-you page in any language.
-
-    `visits` are those of the `sessions`.
-    """
-    actions = sessions.actions
-    ids, codes = factorized(actions.names)
-    redirects = np.array([bool(_FORM_THAT_REDIRECTS.fullmatch(name)) for name in names(ids.tolist())], np.bool_)[codes]
-    sent_at = ((owners_of(actions.offsets).astype(np.int64) << _TIME_BITS) + actions.times)[redirects]
-    if not len(sent_at):
-        return np.zeros(len(visits.urls), np.bool_)
-    owners = owners_of(visits.offsets).astype(np.int64)
-    seen_at = (owners << _TIME_BITS) + visits.times
-    # The last view of that moment, since the form's own page may have been opened just before.
-    next_views = seen_at.searchsorted(sent_at + _REDIRECT_TAKES, "right") - 1
-    # A form may also lead back to where it was, as one that fills a cart does.
-    first_views = np.unique(owners * len(visits.urls) + visits.pages, return_index=True)[1]
-    answers = np.intersect1d(first_views, next_views[seen_at[next_views] >= sent_at])
-    answered = np.bincount(visits.pages[answers], minlength=len(visits.urls))
-    found: Array = answered >= np.maximum(_MOSTLY * visits.sessions_of_pages, _FEWEST_ANSWERS)
-    return found
+    return bool(is_personal or _FOR_EDITORS.search(url) or _AT_THE_TOP.match(url))
 
 
 def private_pages(urls: list[str], settings: Settings, classifier: Classifier) -> Array:

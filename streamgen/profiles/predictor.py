@@ -67,7 +67,7 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _linker(self) -> Linker:
-        return Linker.of(self.recommender.visits.urls, self.spellings.tolist())
+        return Linker(self.recommender.visits.urls, self.spellings.tolist())
 
     @cached_property
     def _hosts(self) -> list[str]:

@@ -3,8 +3,6 @@
 States hold these numbers, so a bit never changes its meaning.
 """
 
-import zlib
-
 LOADS_ASSETS = 1 << 0
 LOADS_ICON = 1 << 1
 READS_ROBOTS_TXT = 1 << 2
@@ -60,8 +58,3 @@ SPELLING_SLOTS = 1 << 16  # in the table of how pages were last written
 # The seconds after a hit at which the last style sheet, script or icon came that has left its flags there.
 LOADING_SHIFT, LONGEST_LOADING = 56, 63
 OF_SESSIONS = (IS_ANNOUNCED - 1) & ~IS_ACTION
-
-
-def spelling_of(path: str, has_anchor: bool = False) -> int:
-    """From 1 to `SPELLINGS`."""
-    return 1 + (zlib.crc32(path.encode(errors="replace")) + has_anchor) % SPELLINGS
