@@ -506,3 +506,30 @@ def test_leafing_through_a_list_is_not_seeing_one_page(tmp_path):
     for source in (write(tmp_path / "a.log", requests), table):
         result = streamgen.replay(source)
         assert result.page("/blog")["one_page"] == result.summary()["one_page"] == 0.6
+
+
+@pytest.mark.parametrize("flags", [{"exclude": "/off*"}, {"include": "/shop"}])
+def test_a_session_keeps_its_source_when_its_first_page_is_left_out(flags, tmp_path):
+    ways = [("/offer", "https://www.google.com/"), ("/offer?utm_medium=email", "-")] * 10
+    lots = [
+        session(100 * n, f"192.0.2.{n}", [url, "/shop/a", "/shop/b"], source) for n, (url, source) in enumerate(ways)
+    ]
+    result = streamgen.replay(write(tmp_path / "a.log", in_order(*lots)), tmp_path / "state", **flags)
+    assert result.summary()["segments"]["channel"] == {"search": 0.5, "email": 0.5}
+    assert not any(b"/offer" in file.read_bytes() for file in (tmp_path / "state").rglob("*") if file.is_file())
+
+
+def test_an_app_keeps_its_views_when_its_calls_are_left_out(tmp_path):
+    calls = [view(20 * n, "/api/data", referrer=f"https://garden.example/app/{n}") for n in (1, 2)]
+    log = write(tmp_path / "a.log", session(0, "192.0.2.1", ["/app"]) + calls)
+    assert streamgen.replay(log, exclude="/api").status()["views"] == 3
+
+
+def test_a_pattern_may_have_a_pages_name_from_before_a_rewrite(tmp_path):
+    way = ["/help/a", "/account/x", "/help/b", "/thanks"]
+    log = write(tmp_path / "a.log", in_order(*(session(100 * n, f"192.0.2.{n}", way) for n in range(40))))
+    rules = ["^/thanks /done", "^/account/(.) /members/\\1", "^/help /help/articles"]
+    result = streamgen.replay(log, rewrite=rules, goal="/thanks", exclude="/account")
+    assert result.summary()["goals"][0]["conversions"] == 40 and result.status()["views"] == 3 * 40
+    assert [step["sessions"] for step in result.funnel(["/help/a", "/help/articles/b", "/done"])["steps"]] == [40] * 3
+    assert result.recommend(["/help/articles/a"]) == result.recommend(["/help/a"])

@@ -173,10 +173,12 @@ class Namer:
 
     def _tidied(self, path: str, query: str) -> str:
         path, query = with_route_in_path(path, query)
-        name = self.routed(path[: 8 * MAX_NAME], query)
+        return masked(self.rewritten(self.routed(path[: 8 * MAX_NAME], query)))[:MAX_NAME]
+
+    def rewritten(self, name: str) -> str:
         for pattern, replacement in self._rewrites:
             name = pattern.sub(replacement, name)
-        return masked(name if name.startswith("/") else "/" + name)[:MAX_NAME]
+        return name if name.startswith("/") else "/" + name
 
     def asked(self, url: str) -> str:
         """The name of a page that a query gives as a path, as `host/path`, or as a whole URL."""

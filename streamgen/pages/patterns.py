@@ -6,6 +6,7 @@ A pattern is tidied as a URL is, so it can be pasted from a browser.
 import fnmatch
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import unquote_plus
 
 from streamgen.errors import UsageError
@@ -104,8 +105,20 @@ def refuse_dropped_keys(pattern: str, settings: Settings) -> None:
 
 
 def pattern_regex(pattern: str, settings: Settings) -> str:
-    """Matches a page's name, with or without the home host in front."""
+    """Matches a page's name, with or without the home host in front; also the name that a rewrite has given it."""
     host, path, query = _parts(pattern, settings)
+    regex = _regex(host, path, query, pattern, settings)
+    if settings.rewrite and not path.startswith("*"):
+        namer = Namer(settings)
+        name = namer.routed("/" + path.lstrip("/"), query)
+        if (new_name := namer.rewritten(name)) != name:
+            new_path, _, new_query = new_name.partition("?")
+            with suppress(UsageError):  # the rewrite has made up a key
+                return f"(?:{regex}|{_regex(host, new_path, new_query, pattern, settings)})"
+    return regex
+
+
+def _regex(host: str | None, path: str, query: str, pattern: str, settings: Settings) -> str:
     start = "[^/]*"
     if host is not None:
         start = _host_regex(host, settings.home)

@@ -91,7 +91,10 @@ def decide(
         kind, agent = targets[unsigned(target_of[row]), TARGET_OUTCOME], unsigned(agent_of[row])
         is_in_period, is_robot = since <= columns[values.TIME, row] < until, agents[agent, AGENT_ROBOT] != 0
         if kind == hits.FILTER or not is_in_period or agents[agent, AGENT_IS_IGNORED]:
-            outcomes[row], columns[values.REFERRER_KEY, row] = hits.FILTER, 0
+            # The request for a page that is left out still shows where its visitor is, or has come from.
+            is_left_out = targets[unsigned(target_of[row]), TARGET_SIGNALS] & flags.IS_LEFT_OUT != 0
+            outcomes[row] = hits.FILTER
+            columns[values.REFERRER_KEY, row] *= is_left_out and is_in_period and not is_robot
             continue
         if columns[values.VERB, row] != values.GET:
             kind = hits.METHOD
@@ -263,7 +266,7 @@ def gather(
         is_signal = not name and not leads_to
         if is_signal:
             signals &= flags.OF_SESSIONS
-            if not signals and not referrer[REFERRER_PAGE]:
+            if not signals and not referrer[REFERRER_PAGE] and not target[TARGET_SIGNALS] & flags.IS_LEFT_OUT:
                 continue
         signals |= referrer[REFERRER_SIGNALS] & ~(flags.STYLED_FROM_SEARCH * (signals & flags.LOADS_STYLE == 0))
 
@@ -294,9 +297,11 @@ def gather(
         prefetch(text, spans[unsigned(coming(listed, index, AHEAD)), fields.CLIENT, 0], _ADDRESS_BYTES)
         row, hit = unsigned(listed[index]), rows[index]
         hit[_TAG], hit[_CLIENT], hit[_TRAITS] = tags[row] if len(tags) else 0, clients[row] if len(clients) else 0, 0
-        if hit[_NAME] or hit[_LEADS_TO]:
-            quirks, agent = columns[values.QUIRKS, row], agents[unsigned(agent_of[row])]
-            is_named, country = quirks & values.NAMED_VISITOR != 0, countries[row] if len(countries) else 0
+        quirks = columns[values.QUIRKS, row]
+        is_named = quirks & values.NAMED_VISITOR != 0
+        if hit[_NAME] or hit[_LEADS_TO] or is_named:
+            agent, country = agents[unsigned(agent_of[row])], countries[row] if len(countries) else 0
+            hit[_FLAGS] |= flags.IS_NAMED if is_named else 0
             own_traits = client_traits(text, spans, row, is_named, _browser(quirks, agent), country)
             hit[_TRAITS] = agent[AGENT_TRAITS] | own_traits
     return written

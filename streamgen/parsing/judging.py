@@ -86,9 +86,11 @@ class TargetJudge:
         self._hosts = [host.lower() if "*" in host else host_name(host) for host in settings.host]
         goals = list(map(Step.of, settings.goal))
         page_goals = [goal.pattern for goal in goals if goal.takes_views]
-        self._include, self._exclude, self._forced, self._goals = (
-            any_of(patterns, settings) if patterns else None
-            for patterns in (settings.include, settings.exclude, settings.page, page_goals)
+        self._forced, self._goals = (any_of(own, settings) if own else None for own in (settings.page, page_goals))
+        as_logged = msgspec.structs.replace(settings, rewrite=())
+        self._namer_without_rewrites = Namer(as_logged) if settings.rewrite else None
+        self._include, self._exclude = (
+            any_of(own, as_logged) if own else None for own in (settings.include, settings.exclude)
         )
         self._action_goals = [(goal, any_of([goal.pattern], settings).match) for goal in goals if not goal.takes_views]
         self.judge = lru_cache(_TARGETS_REMEMBERED)(self._judge)
@@ -111,8 +113,8 @@ class TargetJudge:
             outcome = hits.SERVICE
         if self._goals and self._goals.match(page):
             signals |= flags.REACHES_GOAL
-        if outcome == hits.VIEW and self._is_left_out(page):
-            outcome = hits.FILTER
+        if outcome == hits.VIEW and self._is_left_out(page, address):
+            outcome, signals = hits.FILTER, signals | flags.IS_LEFT_OUT
         if query and outcome == hits.VIEW and turns_a_page(query, page):
             signals |= flags.TURNS_PAGES
         signals |= _spelling(address, page) << flags.SPELLING_SHIFT
@@ -134,7 +136,7 @@ class TargetJudge:
         target = self.judge(address)
         if target.outcome == hits.SERVICE and kinds.MAY_BE_A_SECTION.match(path.rstrip("/")):
             page = self._namer.page(address.host, address.path, query)
-            target = target if self._is_left_out(page) else msgspec.structs.replace(target, page=page)
+            target = target if self._is_left_out(page, address) else msgspec.structs.replace(target, page=page)
         return source, target
 
     def action(self, method: str, status: int, address: Address) -> str:
@@ -145,14 +147,21 @@ class TargetJudge:
         page = self._namer.page(address.host, address.path, address.query)
         name = f"{method} {page} {status}"
         is_goal = (self._goals and self._goals.match(page)) or self.action_signals(name) & flags.REACHES_GOAL
-        return name if is_goal or not self._is_left_out(page) else ""
+        return name if is_goal or not self._is_left_out(page, address) else ""
 
     def action_signals(self, name: str) -> int:
         is_goal = any(goal.takes_action(name, matches) for goal, matches in self._action_goals)
         return flags.REACHES_GOAL * is_goal | flags.REDIRECTS * name.endswith(_REDIRECTS)
 
-    def _is_left_out(self, page: str) -> bool:
-        return bool((self._include and not self._include.match(page)) or (self._exclude and self._exclude.match(page)))
+    def _is_left_out(self, page: str, address: Address) -> bool:
+        """A pattern may have the page's name from before a rewrite, or from after."""
+        if not self._include and not self._exclude:
+            return False
+        names = [page]
+        if self._namer_without_rewrites:
+            names.append(self._namer_without_rewrites.page(address.host, address.path, address.query))
+        is_included = not self._include or any(map(self._include.match, names))
+        return not is_included or bool(self._exclude and any(map(self._exclude.match, names)))
 
 
 def _spelling(address: Address, page: str) -> int:

@@ -8,7 +8,7 @@ from streamgen.pages.tags import CLICK_IDS, NEWSLETTER_KEY, TAG_KEYS
 from streamgen.parsing.fields import QUERY, QUESTION, TARGET
 from streamgen.parsing.query_keys import query_table, what_matters
 from streamgen.parsing.values import HAS_QUERY, QUIRKS
-from streamgen.records.hits import STATUS, VIEW
+from streamgen.records.hits import FILTER, STATUS, VIEW
 from streamgen.searching import find
 
 
@@ -21,10 +21,10 @@ def tag_keys() -> Array:
 def find_tags(
     text: Array, spans: Array, columns: Array, outcomes: Array, table: Array, rows: Array, keys: Array
 ) -> int:
-    """Lists the views and the error pages that may have a tag, each with a key for it. Returns their count."""
+    """Lists the requests for pages, shown or not, that may have a tag, each with its key. Returns their count."""
     count = 0
     for row in range(len(outcomes)):
-        if outcomes[row] not in (VIEW, STATUS) or not columns[QUIRKS, row] & HAS_QUERY:
+        if outcomes[row] not in (VIEW, STATUS, FILTER) or not columns[QUIRKS, row] & HAS_QUERY:
             continue
         start, end = int(spans[row, TARGET, 0]), int(spans[row, TARGET, 1])
         start = find(text, start, end, QUESTION, QUESTION) + 1

@@ -78,15 +78,16 @@ class Predictor(msgspec.Struct, frozen=True, dict=True):
 
     def session_of(self, earlier: list[str], urls: list[str]) -> list[str]:
         """The `earlier` pages, and those that a query's URLs name. Where the site has one host, any host means that."""
-        pages = list(earlier)
+        pages, known = list(earlier), self.recommender.positions
         for url in urls:
             page = self._namer.asked(url)
             if not self.shown_home:
                 page = page[page.find("/") :]
             elif url.startswith("/"):
                 last_host = [last.partition("/")[0] for last in pages[-1:]]
-                page = on_its_host(page, [*last_host, *self._hosts], self.recommender.positions)
-            pages.append(page)
+                page = on_its_host(page, [*last_host, *self._hosts], known)
+            is_a_name = page not in known and url in known  # which a rewrite must not change again
+            pages.append(url if is_a_name else page)
         return pages
 
     def classify(self, pages: list[str]) -> dict[str, Any]:

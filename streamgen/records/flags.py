@@ -53,6 +53,8 @@ REDIRECTS = 1 << 42  # its answer sent the browser on to another page
 POSTS_BACK = 1 << 43  # a form that was sent to the very page that it is on
 COMES_BACK = 1 << 44  # from paying or logging in elsewhere, which is no source
 IS_OWN_REFERRER = 1 << 45  # it asks for the page that it comes from, and with no query
+IS_LEFT_OUT = 1 << 46  # of a URL, by --include or --exclude
+IS_NAMED = 1 << 47  # its visitor is known by --visitor-field
 SPELLING_SHIFT, SPELLINGS = 48, 255  # a number from 1 up for the way that its path was written, such as /a/ for /a
 SPELLING_SLOTS = 1 << 16  # in the table of how pages were last written
 # The seconds after a hit at which the last style sheet, script or icon came that has left its flags there.

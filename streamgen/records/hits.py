@@ -25,7 +25,7 @@ class Hits(Table):
     due = Column(2)  # the time or, for a line behind the watermark, the watermark when it came
     flags = Column(3)
     families = Column(4)  # two hashes of 32 bits: see `pages.kinds.families`
-    traits = Column(5)  # see `records.traits`; a signal has none
+    traits = Column(5)  # see `records.traits`; a signal has none, unless it IS_NAMED
     # The rest are ids of names, or 0.
     name = Column(6)
     leads_to = Column(7)  # the page whose data it asks for

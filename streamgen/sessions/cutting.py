@@ -24,6 +24,7 @@ from streamgen.records.hits import END_OF_TIME, HIT_BYTES, HIT_WIDTH, NO_TIME, H
 from streamgen.records.sessions import MAX_ACTIONS, MAX_VIEWS
 from streamgen.records.trails import Trails
 from streamgen.searching import first_slot, slot_of
+from streamgen.sessions.introducing import introduce
 
 _VISITOR, _TIME, _DUE, _FLAGS = (column.index for column in (Hits.visitor, Hits.time, Hits.due, Hits.flags))
 _NAME, _LEADS_TO, _REFERRER, _SOURCE, _HOST = (
@@ -248,12 +249,22 @@ def _taken(hits: Hits, rows: Array) -> Hits:
     return Hits(copies)
 
 
-def cut(piles: Sequence[Hits], watermark: int, timeout: int, max_open: int, until: int = END_OF_TIME) -> Cut:
+def cut(
+    piles: Sequence[Hits],
+    watermark: int,
+    timeout: int,
+    max_open: int,
+    until: int = END_OF_TIME,
+    *,
+    has_names: bool = False,
+) -> Cut:
     """Closes the trails that the watermark has passed, and the idlest past `max_open`.
 
     Those that the watermark has passed may be left open, if they fell due at `until` or later.
     """
     hits = _in_order(piles)
+    if has_names:
+        introduce(hits, timeout)
     slots = 1 << (len(hits) + len(hits) // 4).bit_length()
     (trail_of, previous), notes = np.empty((2, len(hits)), np.int32), np.empty((len(hits), _NOTES), np.int64)
     visitors = np.zeros(slots, np.int64), np.empty(slots, np.int32)

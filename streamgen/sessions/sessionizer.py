@@ -14,7 +14,8 @@ _WORTH_A_SWEEP = 100_000  # hits
 
 
 def _cut(piles: list[Hits], watermark: int, settings: Settings, until: int = END_OF_TIME) -> Cut:
-    return cut(piles, watermark, int(seconds(settings.timeout)), settings.max_open_sessions, until)
+    timeout, has_names = int(seconds(settings.timeout)), bool(settings.visitor_field)
+    return cut(piles, watermark, timeout, settings.max_open_sessions, until, has_names=has_names)
 
 
 def redated(hits: Hits, correction: Correction) -> Hits:

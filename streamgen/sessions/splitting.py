@@ -44,7 +44,7 @@ def _arrival(hits: Array, marks: Array, first: int, entry: int, timeout: int) ->
     """The hit that shows where a session came from. That is its entry, unless it began on a page that is no view."""
     if _is_from_within(hits, marks, entry):
         for row in range(entry - 1, first - 1, -1):
-            is_referred = hits[row, _SOURCE] != 0 and not _is_from_within(hits, marks, row)
+            is_referred = (hits[row, _SOURCE] != 0 or hits[row, _TAG] != 0) and not _is_from_within(hits, marks, row)
             if is_referred and hits[entry, _TIME] - hits[row, _TIME] <= timeout:
                 return row
     return entry

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from streamgen.arrays import Array, distinct_ids
 from streamgen.records.hits import Batch, Hits
+from streamgen.sessions.introducing import introduce
+from streamgen.settings import Settings, seconds
 
 _LOW_BITS = 40
 
@@ -25,8 +27,11 @@ def shard_of(hits: Hits, shards: int) -> Array:
     return shard
 
 
-def dealt_to_shards(batches: list[Batch], shards: int) -> list[ShardHits]:
+def dealt_to_shards(batches: list[Batch], shards: int, settings: Settings) -> list[ShardHits]:
     hits = Hits.joined([batch.hits for batch in batches])
+    if settings.visitor_field:  # a visitor's address and their name would go to different shards
+        hits = hits.take(hits.time.argsort(kind="stable"))
+        introduce(hits, int(seconds(settings.timeout)))
     tables = {id(batch.names): batch.names for batch in batches}
     table = {key: name for names in tables.values() for key, name in names.items()}
     owners = shard_of(hits, shards)

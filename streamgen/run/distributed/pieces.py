@@ -167,4 +167,4 @@ def parse(piece: Piece, reading: Reading) -> tuple[Outcome, list[ShardHits]]:
     else:
         reader.close()
     outcome = Outcome(Digest.of(batches), end, traces, rest, reader.damage)
-    return outcome, dealt_to_shards(batches, reading.shards)
+    return outcome, dealt_to_shards(batches, reading.shards, reading.settings)
