@@ -41,11 +41,11 @@ def test_a_session_keeps_what_came_before_the_name(first, tmp_path):
 
 def test_a_name_does_not_take_a_neighbours_session(tmp_path):
     stranger = lines(session(0, "192.0.2.1", ["/", "/a"]))
-    from_search = lines(session(1, "192.0.2.2", ["/b"], referrer=SEARCH), "ann")
-    on_a_phone = lines(session(30, "192.0.2.1", ["/c"], referrer=f"{SITE}/a", agent=PHONE), "bob")
-    going_on = lines([view(40, "/d", "192.0.2.2", referrer=f"{SITE}/a")], "ann")
-    found = {row[0]: row[2:] for row in sessions(tmp_path, stranger, from_search, on_a_phone, going_on)}
-    assert found["192.0.2.1"] == ("/", "/a") and found.keys() == {"192.0.2.1", "ann", "bob"}
+    next_door = lines(session(22, "192.0.2.2", ["/b"], referrer=f"{SITE}/a"), "ann")
+    on_a_phone = lines(session(22, "192.0.2.1", ["/c"], referrer=f"{SITE}/a", agent=PHONE), "bob")
+    colleague = lines([view(40, "/d", "192.0.2.1", referrer=f"{SEARCH}search")], "cy")
+    found = {row[0]: row[2:] for row in sessions(tmp_path, stranger, next_door, on_a_phone, colleague)}
+    assert found["192.0.2.1"] == ("/", "/a") and found.keys() == {"192.0.2.1", "ann", "bob", "cy"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -70,4 +70,4 @@ def test_it_makes_no_difference_when_sessions_are_cut(seed, tmp_path):
         )
 
     assert trails(1) == trails(7) == trails(len(hits))
-    assert len({visitor for visitor, *_ in trails(7)}) < 1.25 * len(ways)  # all share a network and a browser
+    assert len({visitor for visitor, *_ in trails(7)}) == len(ways)

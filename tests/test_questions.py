@@ -533,3 +533,9 @@ def test_a_pattern_may_have_a_pages_name_from_before_a_rewrite(tmp_path):
     assert result.summary()["goals"][0]["conversions"] == 40 and result.status()["views"] == 3 * 40
     assert [step["sessions"] for step in result.funnel(["/help/a", "/help/articles/b", "/done"])["steps"]] == [40] * 3
     assert result.recommend(["/help/articles/a"]) == result.recommend(["/help/a"])
+
+
+@pytest.mark.parametrize(("rule", "goal", "reached"), [("^/old/ /new/", "/old", 1), ("^/de/ /", "/de/*", 0)])
+def test_an_old_folder_is_its_new_one_but_never_the_whole_site(rule, goal, reached, tmp_path):
+    log = write(tmp_path / "a.log", session(0, "192.0.2.1", ["/old/a"]) + session(99, "192.0.2.2", ["/b"]))
+    assert streamgen.replay(log, rewrite=rule, goal=goal).summary()["goals"][0]["conversions"] == reached

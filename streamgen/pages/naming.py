@@ -32,7 +32,7 @@ _WIKI_TOOLS = {"search", "login", "logout", "register", "profile", "index", "rec
 # OpenCart and osCommerce add the category by which a product was reached.
 _WAYS_TO_A_PRODUCT, _PRODUCTS = {"path", "cpath"}, {"product_id", "products_id"}
 _PATH_AS_QUERY = re.compile(r"(?:/\w|[a-z])[\w-]*/[\w./%-]*(?=&|$)")  # as in XenForo's /index.php?threads/roses.12/
-_SHOWS_A_PRODUCT = re.compile(r"/\w*(?:product|item|detail|artic|artik)\w*\.\w+$", re.IGNORECASE)
+_SHOWS_A_PRODUCT = re.compile(r"(?:produ[ck]t|item|detail|arti[ck])[\w-]{0,40}\.\w+$", re.IGNORECASE)
 PAGING_KEYS = ("page", "paged", "p")
 _PAGE_NUMBER = re.compile(rf"(?:{'|'.join(PAGING_KEYS)})=\d+")
 _SCRIPT = re.compile(r"(?:^/|\.(?:php\d?|aspx?|jsp|cgi|cfm|pl|do))$")

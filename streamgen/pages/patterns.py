@@ -109,13 +109,18 @@ def pattern_regex(pattern: str, settings: Settings) -> str:
     host, path, query = _parts(pattern, settings)
     regex = _regex(host, path, query, pattern, settings)
     if settings.rewrite and not path.startswith("*"):
-        namer = Namer(settings)
-        name = namer.routed("/" + path.lstrip("/"), query)
-        if (new_name := namer.rewritten(name)) != name:
-            new_path, _, new_query = new_name.partition("?")
+        new_path, _, new_query = _new_name(path, query, Namer(settings)).partition("?")
+        if new_path.strip("/*") or new_query:  # a prefix that is only taken off would stand for the whole site
             with suppress(UsageError):  # the rewrite has made up a key
                 return f"(?:{regex}|{_regex(host, new_path, new_query, pattern, settings)})"
     return regex
+
+
+def _new_name(path: str, query: str, namer: Namer) -> str:
+    """Empty if no rewrite changes it. A rule may be for a folder's pages, as `^/old/` is."""
+    name = namer.routed("/" + path.lstrip("/"), query)
+    forms = [name] if query else [name, name + "/"]
+    return next((new for form in forms if (new := namer.rewritten(form)) != form), "")
 
 
 def _regex(host: str | None, path: str, query: str, pattern: str, settings: Settings) -> str:

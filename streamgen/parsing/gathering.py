@@ -16,6 +16,7 @@ from streamgen.records.crawls import CHANCES, Requests
 from streamgen.records.hits import HIT_BYTES, HIT_WIDTH, Hits
 from streamgen.searching import hash_bytes, mix
 from streamgen.sessions.cutting import absorb_signal
+from streamgen.sessions.introducing import with_address
 from streamgen.text import DAY
 
 # The columns of the judgements of a target, a referrer and an agent. Those of the others have one.
@@ -229,6 +230,7 @@ def gather(
     countries: Array,
     actions: Array,
     tags: Array,
+    secret: int,
     recent: Array,
     rows: Array,
 ) -> int:
@@ -301,9 +303,15 @@ def gather(
         is_named = quirks & values.NAMED_VISITOR != 0
         if hit[_NAME] or hit[_LEADS_TO] or is_named:
             agent, country = agents[unsigned(agent_of[row])], countries[row] if len(countries) else 0
-            hit[_FLAGS] |= flags.IS_NAMED if is_named else 0
             own_traits = client_traits(text, spans, row, is_named, _browser(quirks, agent), country)
             hit[_TRAITS] = agent[AGENT_TRAITS] | own_traits
+            if is_named:
+                address, site = (
+                    _hash_field(text, spans, row, fields.CLIENT, secret),
+                    targets[target_of[row], TARGET_SITE],
+                )
+                hit[_TRAITS] = with_address(hit[_TRAITS], _visitor(address, agent[AGENT_ID], site))
+                hit[_FLAGS] |= flags.IS_NAMED
     return written
 
 

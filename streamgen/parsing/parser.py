@@ -115,7 +115,7 @@ class Parser:
     def __init__(
         self, settings: Settings, secret: int, *, keep_clients: bool = False, only_dates: bool = False
     ) -> None:
-        self._only_dates = only_dates
+        self._only_dates, self._secret = only_dates, secret
         self._lateness = int(seconds(settings.lateness))
         self._recognizer = Recognizer(settings, secret)
         self._interpreter = Interpreter(settings, keep_clients=keep_clients)
@@ -174,7 +174,7 @@ class Parser:
         written = gathering.gather(
             *(others[:listed], lines.text, lines.spans, lines.values, lines.outcomes, parsed.due),
             *(*targets, *agents, *referrers, clients, countries, actions, tags),
-            *(gathering.no_recent_visitors(), self._hits),
+            *(self._secret, gathering.no_recent_visitors(), self._hits),
         )
         batch = Batch(Hits(self._hits[:written].copy()), counts, self._interpreter.names, run.begins, run.ends)
         batch.missing, batch.crawled, batch.read_at = Hits(missing_pages), Requests(crawled), parsed.read_at

@@ -22,7 +22,7 @@ _ENDINGS = ("", "/", *(f"/{name}" for name in _INDEX_FILES.split()))
 _LAST_WORD = re.compile(r"(?<=[a-z])(?:id|path)$")
 _SIMILAR_PAGES = 300
 _FEWEST_FITTING, _BEYOND_CHANCE = 2, 0.02  # similar pages, and the part of them
-_SAFE_IN_A_PATH, _SAFE_IN_A_QUERY = "/%:@!$&'()*+,;=", "/%:,"
+_SAFE_IN_A_PATH, _SAFE_IN_A_QUERY = "/%:@!$&'(),;=*+", "/%:,"
 _BARE_PERCENT = re.compile(r"%(?![\dA-F]{2})")
 
 

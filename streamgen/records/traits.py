@@ -23,7 +23,7 @@ DEVICE = Trait(0, 2**2 - 1)
 COUNTRY = Trait(2, 2**10 - 1)
 LOT = Trait(12, 2**5 - 1)  # visitors fall into 32 lots: enough to tell that a page had two, and too few to tell who
 AGENT = Trait(17, 2**22 - 1)
-NETWORK = Trait(39, 2**24 - 1)
+NETWORK = Trait(39, 2**24 - 1)  # for a visitor with a name, see `sessions.introducing`
 
 
 def country_code(letters: str) -> int:

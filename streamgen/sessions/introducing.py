@@ -1,7 +1,7 @@
 """Gives a visitor with a name the requests that they made before they had one.
 
-A first request has no cookie yet, and a user has no name until they log in. Those hits go by address. They are handed
-over when a name's first request, from the same network and browser, carries on from one of them.
+A first request has no cookie yet, and a user has no name until they log in. Those hits go by address and browser. They
+are handed over when a name's first request, with the same two, carries on from one of them.
 """
 
 import numpy as np
@@ -11,21 +11,27 @@ from streamgen.compiled import inlined, kernel
 from streamgen.records import flags, traits
 from streamgen.records.hits import END_OF_TIME, Hits
 from streamgen.searching import mix, slot_of
-from streamgen.sessions.referrers import ROOT
 from streamgen.sessions.requests import page_of
 
 _VISITOR, _TIME, _FLAGS, _TRAITS = (column.index for column in (Hits.visitor, Hits.time, Hits.flags, Hits.traits))
-_NAME, _REFERRER, _SOURCE = (column.index for column in (Hits.name, Hits.referrer, Hits.source))
-_HOST, _CLIENT = Hits.host.index, Hits.client.index
-_AGENT_AND_NETWORK = traits.AGENT.shift  # the bits from here up
+_NAME, _REFERRER, _CLIENT = (column.index for column in (Hits.name, Hits.referrer, Hits.client))
+_NETWORK_SHIFT, _NETWORK_MASK = traits.NETWORK
+_NETWORK_BITS, _LOT_BITS = _NETWORK_MASK << _NETWORK_SHIFT, traits.LOT.mask << traits.LOT.shift
+_AGENT_BITS = traits.AGENT.mask << traits.AGENT.shift
 _AT_ONCE = 3  # seconds
 _ANY_PAGE, _NONE = 0, -1
-_MOST_KEYS = 4  # that one hit notes
+_MOST_KEYS = 3  # that one hit notes
 
 
 @inlined
-def _key(hits: Array, row: int, page: int) -> int:
-    return mix(hits[row, _TRAITS] >> _AGENT_AND_NETWORK, page) | 1
+def with_address(own_traits: int, nameless_key: int) -> int:
+    """A named hit's traits. In place of its network they have a part of the key that it would have without a name."""
+    return own_traits & ~_NETWORK_BITS | nameless_key & _NETWORK_BITS
+
+
+@inlined
+def _key(address: int, page: int) -> int:
+    return mix(address & _NETWORK_BITS, page) | 1
 
 
 @inlined
@@ -45,48 +51,32 @@ def _noted(table: Array, key: int, hits: Array, time: int, within: int) -> int:
 
 @inlined
 def _carries_on_from(hits: Array, row: int, table: Array, timeout: int) -> int:
-    """The request that this one follows."""
-    time, referrer, is_an_asset = hits[row, _TIME], hits[row, _REFERRER], hits[row, _NAME] == 0
-    earlier = _noted(table, _key(hits, row, referrer), hits, time, timeout) if referrer != 0 else _NONE
-    if earlier != _NONE and referrer == ROOT and not is_an_asset:
-        # A search engine's referrer names `/` too. The site's own host is the one that the page's assets have named.
-        source = hits[row, _SOURCE]
-        asset = _noted(table, mix(hits[earlier, _VISITOR], source) | 1, hits, time, timeout)
-        earlier = earlier if source == hits[earlier, _HOST] or asset != _NONE else _NONE
-    if earlier == _NONE:
-        earlier = _noted(table, _key(hits, row, _ANY_PAGE), hits, time, _AT_ONCE)
-        if earlier == _NONE or not (is_an_asset or hits[earlier, _FLAGS] & flags.REDIRECTS):
-            return _NONE
-    host = hits[earlier, _HOST] if hits[earlier, _FLAGS] & flags.HOST_IS_LOGGED else 0
-    return earlier if host in (0, hits[row, _HOST], hits[row, _SOURCE]) else _NONE
-
-
-@inlined
-def _is_free(hits: Array, earlier: int, table: Array) -> bool:
-    """Whether a hit has no name, and is not about to get one."""
-    if earlier == _NONE or hits[earlier, _FLAGS] & flags.IS_NAMED:
-        return False
-    return bool(_noted(table, hits[earlier, _VISITOR], hits, hits[earlier, _TIME], END_OF_TIME) < earlier)
+    """The nameless hit that came just before, or whose page this one names; unless another name is to have it."""
+    time, address, referrer = hits[row, _TIME], hits[row, _TRAITS], hits[row, _REFERRER]
+    earlier = _noted(table, _key(address, _ANY_PAGE), hits, time, _AT_ONCE)
+    if earlier == _NONE and referrer != 0:
+        earlier = _noted(table, _key(address, referrer), hits, time, timeout)
+    if earlier == _NONE or _noted(table, hits[earlier, _VISITOR], hits, time, END_OF_TIME) > earlier:
+        return _NONE
+    # On a busy site, two addresses can have the same part of a key.
+    is_another_browser = hits[earlier, _TRAITS] != 0 and (hits[earlier, _TRAITS] ^ address) & _AGENT_BITS != 0
+    return _NONE if is_another_browser else earlier
 
 
 @kernel
 def _find_introductions(hits: Array, timeout: int, table: Array, follows: Array) -> None:
-    """The table has each name's latest request, and for an address the hit that it was last handed over to."""
+    """The table also has each name's latest request, and for an address the hit that it was last handed over to."""
     for row in range(len(hits)):
-        visitor, is_named = hits[row, _VISITOR], hits[row, _FLAGS] & flags.IS_NAMED != 0
-        if is_named and _noted(table, visitor, hits, hits[row, _TIME], timeout) == _NONE:
-            earlier = _carries_on_from(hits, row, table, timeout)
-            if _is_free(hits, earlier, table):
-                follows[row] = earlier
-                _note(table, hits[earlier, _VISITOR], row)
-                _note(table, visitor, row)
-        if hits[row, _NAME] == 0:
-            _note(table, mix(visitor, hits[row, _SOURCE]) | 1, row)
+        visitor = hits[row, _VISITOR]
+        if not hits[row, _FLAGS] & flags.IS_NAMED:
+            _note(table, _key(visitor, _ANY_PAGE), row)
+            _note(table, _key(visitor, page_of(hits, row)), row)
             continue
-        # Named requests are noted too. So it makes no difference whether an earlier call has handed one over.
-        _note(table, _key(hits, row, _ANY_PAGE), row)
-        _note(table, _key(hits, row, page_of(hits, row)), row)
-        if is_named:
+        if _noted(table, visitor, hits, hits[row, _TIME], timeout) == _NONE:
+            follows[row] = _carries_on_from(hits, row, table, timeout)
+        if follows[row] != _NONE:
+            _note(table, hits[follows[row], _VISITOR], row)
+        if follows[row] != _NONE or hits[row, _NAME] != 0:
             _note(table, visitor, row)
 
 
@@ -99,8 +89,9 @@ def _hand_over(hits: Array, timeout: int, table: Array, follows: Array) -> None:
         address = hits[row, _VISITOR]
         named = _NONE if hits[row, _FLAGS] & flags.IS_NAMED else _noted(table, address, hits, hits[row, _TIME], timeout)
         if named != _NONE:
-            for column in (_VISITOR, _TRAITS, _CLIENT):
-                hits[row, column] = hits[named, column]
+            own_traits = hits[row, _TRAITS] or hits[named, _TRAITS]
+            hits[row, _TRAITS] = own_traits & ~_LOT_BITS | hits[named, _TRAITS] & _LOT_BITS
+            hits[row, _VISITOR], hits[row, _CLIENT] = hits[named, _VISITOR], hits[named, _CLIENT]
             hits[row, _FLAGS] |= flags.IS_NAMED
             _note(table, address, row)
 
